@@ -1,0 +1,47 @@
+//! What a store call can fail with.
+
+use std::fmt;
+
+/// The result of a store call.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a store call failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The store did not answer, or failed. A write may or may not have been applied.
+    Unavailable,
+    /// The URL, the credentials or the account's rights are wrong.
+    Config,
+    /// The counter does not exist. Nothing was written.
+    Missing,
+    /// The counter's row holds values that no range may come from. Nothing was written.
+    BadRow,
+    /// The table's collation takes the name for that of another row.
+    Spelling,
+    /// This backend has no such table or path.
+    Unsupported,
+}
+
+/// A failed store call. The message says what to do, and never holds a password.
+#[derive(Clone, Debug)]
+pub struct Error {
+    /// Why it failed.
+    pub kind: ErrorKind,
+    /// The same, for people.
+    pub message: String,
+}
+
+impl Error {
+    /// An error of `kind`.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}

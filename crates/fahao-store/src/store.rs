@@ -1,0 +1,122 @@
+//! A whole store: records, counters, and what it can tell of itself and of the systems beside it.
+
+use async_trait::async_trait;
+use serde::Serialize;
+
+use crate::{Counters, Error, ErrorKind, Records, Result};
+
+/// How bad a [`Finding`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// The setting is as it should be.
+    Ok,
+    /// A crash or a failover can lose acknowledged writes, or the setting cannot be read.
+    Warning,
+    /// Ordinary operation can lose acknowledged writes or repeat an ID.
+    Unsafe,
+}
+
+/// One checked setting.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    /// How bad it is.
+    pub severity: Severity,
+    /// The setting and its value.
+    pub found: String,
+    /// What can be lost. Empty if nothing.
+    pub risk: String,
+    /// How to fix it. Empty if there is nothing to fix.
+    pub fix: String,
+}
+
+impl Finding {
+    /// A setting that is as it should be.
+    pub fn ok(found: impl Into<String>) -> Self {
+        Self::new(Severity::Ok, found, "", "")
+    }
+
+    /// A setting, with what it can lose and how to fix it.
+    pub fn new(severity: Severity, found: impl Into<String>, risk: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { severity, found: found.into(), risk: risk.into(), fix: fix.into() }
+    }
+}
+
+/// What other ID generators keep in a store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Neighbours {
+    /// The table `leaf_alloc` exists.
+    pub leaf_alloc: bool,
+    /// The table `tiny_id_info` exists.
+    pub tiny_id: bool,
+    /// The table `WORKER_NODE` exists.
+    pub worker_node: bool,
+    /// Some `/snowflake/NAME/forever` exists in ZooKeeper.
+    pub leaf_path: bool,
+}
+
+/// A child of Leaf's `/snowflake/NAME/forever`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LeafWorker {
+    /// The child's whole name.
+    pub child: String,
+    /// The worker number as Leaf parses it; `None` for a child that breaks Leaf's start.
+    pub number: Option<i32>,
+    /// The time in its last heartbeat.
+    pub reported_unix_ms: Option<i64>,
+    /// Whether fahao created it.
+    pub ours: bool,
+}
+
+/// A backend.
+#[async_trait]
+pub trait Store: Records + Counters {
+    /// The URL without credentials, for messages and as the key of what a node remembers.
+    fn address(&self) -> &str;
+
+    /// Whether the store is a file on this host, which other nodes do not see.
+    fn is_local(&self) -> bool {
+        false
+    }
+
+    /// The time on the store's own host.
+    async fn unix_ms(&self) -> Result<i64>;
+
+    /// Checks, without writing, the settings that decide whether acknowledged writes last.
+    async fn inspect(&self) -> Result<Vec<Finding>>;
+
+    /// Looks, without writing, for other generators' tables and paths.
+    async fn neighbours(&self) -> Result<Neighbours> {
+        Ok(Neighbours::default())
+    }
+
+    /// The `(token, biz_type)` pairs of `tiny_id_token`; none if there is no such table.
+    async fn tiny_id_tokens(&self) -> Result<Vec<(String, String)>> {
+        Ok(Vec::new())
+    }
+
+    /// Inserts a row into UidGenerator's `WORKER_NODE` and returns its `ID`.
+    async fn new_worker_node(&self, _host: &str) -> Result<u64> {
+        Err(unsupported(self.address(), "the table WORKER_NODE", "MySQL"))
+    }
+
+    /// Creates a sequential child under the path of the Leaf named `leaf`, and returns its number,
+    /// which is never 0.
+    async fn new_leaf_worker(&self, _leaf: &str) -> Result<u64> {
+        Err(unsupported(self.address(), "Leaf's worker numbers", "ZooKeeper"))
+    }
+
+    /// The children under the path of the Leaf named `leaf`.
+    async fn leaf_workers(&self, _leaf: &str) -> Result<Vec<LeafWorker>> {
+        Err(unsupported(self.address(), "Leaf's worker numbers", "ZooKeeper"))
+    }
+
+    /// Deletes a retired Leaf node's child, so that a Leaf at that address takes a new number.
+    async fn remove_leaf_worker(&self, _leaf: &str, _child: &str) -> Result<()> {
+        Err(unsupported(self.address(), "Leaf's worker numbers", "ZooKeeper"))
+    }
+}
+
+fn unsupported(address: &str, what: &str, backend: &str) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("{address} cannot hold {what}; use the {backend} that does"))
+}

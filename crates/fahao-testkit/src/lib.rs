@@ -1,0 +1,1 @@
+//! Throwaway servers, a fault proxy and the store contract suite.
