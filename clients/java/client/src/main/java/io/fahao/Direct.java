@@ -1,0 +1,30 @@
+package io.fahao;
+
+/** Fetches IDs that must not be held, on the caller's own thread. */
+final class Direct {
+  private final Backoff backoff = new Backoff();
+  private final Source source;
+  private final Background background;
+
+  Direct(Source source, Background background) {
+    this.source = source;
+    this.background = background;
+  }
+
+  /** {@code parameters} is empty, or further query parameters that each start with an ampersand. */
+  Run fetch(int count, String parameters) {
+    background.checkOpen();
+    backoff.throwIfPaused(System.nanoTime());
+    try {
+      Run run = source.ids(count, parameters);
+      backoff.succeeded();
+      return run;
+    } catch (FahaoException e) {
+      // A refusal may be about this call's arguments, and must not fail other callers.
+      if (e.isRetryable()) {
+        backoff.failed(e, System.nanoTime());
+      }
+      throw e;
+    }
+  }
+}
