@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// The highest value of a counter. One that stands here grants nothing more, to fahao or to Leaf.
 pub const COUNTER_END: u64 = i64::MAX as u64;
@@ -37,6 +37,23 @@ pub struct Counter {
     pub description: Option<String>,
     /// When the row last changed, where the table records it.
     pub updated_unix_ms: Option<i64>,
+}
+
+impl Counter {
+    /// A counter in a backend that keeps nothing but the value. Text that is no number reads as -1,
+    /// so that one damaged counter does not hide the others.
+    pub(crate) fn bare(name: String, value: &str) -> Self {
+        let value = parse_value(&name, value).map_or(-1, u64::cast_signed);
+        Self { name, value, step: 0, stride: 1, offset: 0, description: None, updated_unix_ms: None }
+    }
+}
+
+/// Reads a counter kept as text. Only the one spelling that Redis can increment is accepted.
+pub(crate) fn parse_value(name: &str, text: &str) -> Result<u64> {
+    let value = text.parse().ok().filter(|value: &u64| *value <= COUNTER_END && value.to_string() == text);
+    value.ok_or_else(|| {
+        Error::bad_row(name, format!("holds {text:.32}, not a number from 0 to {COUNTER_END}"))
+    })
 }
 
 /// One atomic change to a counter: a reservation, an advance or a seal.
@@ -74,6 +91,11 @@ impl Bump {
             return value;
         }
         value.max(self.floor).saturating_add(self.width).min(self.ceiling).max(value)
+    }
+
+    /// The outcome on an unstriped counter that stood at `before`.
+    pub(crate) fn outcome(&self, before: u64) -> Bumped {
+        Bumped { before, after: self.apply(before), stride: 1, offset: 0 }
     }
 }
 

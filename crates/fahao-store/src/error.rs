@@ -36,6 +36,25 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
     }
+
+    pub(crate) fn config(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Config, message)
+    }
+
+    pub(crate) fn unavailable(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unavailable, format!("{cause}; check that the store is up and can be reached"))
+    }
+
+    pub(crate) fn missing(name: &str) -> Self {
+        Self::new(
+            ErrorKind::Missing,
+            format!("there is no counter {name:?}; create its sequence, or restore it"),
+        )
+    }
+
+    pub(crate) fn bad_row(name: &str, flaw: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::BadRow, format!("the counter {name:?} {flaw}; correct it in the store"))
+    }
 }
 
 impl fmt::Display for Error {

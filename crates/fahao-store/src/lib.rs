@@ -9,9 +9,26 @@
 //!   harming a later one.
 //! - A backend reconnects by itself, and no message holds a password.
 
+// Each backend uses only a part of the shared plumbing.
+#![cfg_attr(
+    not(all(
+        feature = "mysql",
+        feature = "postgres",
+        feature = "sqlite",
+        feature = "redis",
+        feature = "etcd"
+    )),
+    allow(dead_code)
+)]
+
 mod counters;
 mod error;
+mod gate;
+mod location;
+mod pool;
 mod records;
+#[cfg(any(feature = "mysql", feature = "postgres", feature = "sqlite"))]
+mod sql;
 mod store;
 
 use std::sync::Arc;
@@ -19,6 +36,7 @@ use std::time::Duration;
 
 pub use counters::{Bump, Bumped, COUNTER_END, Counter, Counters, Table};
 pub use error::{Error, ErrorKind, Result};
+pub use location::redact;
 pub use records::{Record, Records, Version};
 pub use store::{Finding, LeafWorker, Neighbours, Severity, Store};
 
@@ -41,6 +59,43 @@ impl Default for Options {
 ///
 /// Must be called within a Tokio runtime.
 pub fn open(url: &str, options: &Options) -> Result<Arc<dyn Store>> {
-    let _ = (url, options);
-    Err(Error::new(ErrorKind::Config, "no backend is built in"))
+    let backend = backend(url.trim(), options)?;
+    Ok(Arc::new(gate::Gate::new(backend, options.clone())))
+}
+
+#[allow(unused_variables, reason = "a build may have no backend")]
+fn backend(url: &str, options: &Options) -> Result<Box<dyn Store>> {
+    let feature = match location::scheme(url).as_str() {
+        "sqlite" => "sqlite",
+        "mysql" | "mariadb" => "mysql",
+        "postgres" | "postgresql" => "postgres",
+        "redis" | "rediss" | "redis+sentinel" | "rediss+sentinel" | "redis+cluster" | "rediss+cluster" => {
+            "redis"
+        }
+        "etcd" | "etcds" => "etcd",
+        "zk" => "zookeeper",
+        "jdbc" => {
+            return Err(Error::config(
+                "a store URL is not a JDBC URL; write mysql://USER:PASSWORD@HOST/DATABASE",
+            ));
+        }
+        _ => {
+            return Err(Error::config(format!(
+                "{} is not a store URL; start it with sqlite:, mysql://, postgres://, redis://, etcd:// or zk://",
+                redact(url)
+            )));
+        }
+    };
+    match feature {
+        #[cfg(feature = "sqlite")]
+        "sqlite" => sql::sqlite::open(url, options),
+        #[cfg(feature = "mysql")]
+        "mysql" => sql::mysql::open(url, options),
+        #[cfg(feature = "postgres")]
+        "postgres" => sql::postgres::open(url, options),
+        _ => Err(Error::config(format!(
+            "this build cannot open {}; build it with the feature `{feature}`",
+            redact(url)
+        ))),
+    }
 }

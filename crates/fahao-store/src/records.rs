@@ -7,12 +7,18 @@ use crate::Result;
 /// Changes with every write to a record. Only equality means anything.
 pub type Version = u64;
 
+/// A version for a backend that keeps none of its own. A count would come round again after a
+/// restore, and let a writer from before it overwrite a record that it never saw.
+pub(crate) fn random_version() -> Version {
+    rand::random::<u64>() >> 1
+}
+
 /// A value and the version to name when replacing it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     /// The key within its space.
     pub key: String,
-    /// The value, of at most 64 KiB.
+    /// The value, of at most 64 KiB and without NUL.
     pub value: String,
     /// The version that this value has.
     pub version: Version,
@@ -33,5 +39,11 @@ pub trait Records: Send + Sync {
     /// Writes `value` if the record is still at `expected`, where `None` means absent.
     ///
     /// Returns the new version, or `None` if the record was not as expected.
-    async fn swap(&self, space: &str, key: &str, expected: Option<Version>, value: &str) -> Result<Option<Version>>;
+    async fn swap(
+        &self,
+        space: &str,
+        key: &str,
+        expected: Option<Version>,
+        value: &str,
+    ) -> Result<Option<Version>>;
 }

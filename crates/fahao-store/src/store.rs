@@ -37,8 +37,34 @@ impl Finding {
     }
 
     /// A setting, with what it can lose and how to fix it.
-    pub fn new(severity: Severity, found: impl Into<String>, risk: impl Into<String>, fix: impl Into<String>) -> Self {
+    pub fn new(
+        severity: Severity,
+        found: impl Into<String>,
+        risk: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
         Self { severity, found: found.into(), risk: risk.into(), fix: fix.into() }
+    }
+
+    pub(crate) fn warning(found: impl Into<String>, risk: &str, fix: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, found, risk, fix)
+    }
+
+    pub(crate) fn unreadable(setting: &str, fix: &str) -> Self {
+        Self::warning(
+            format!("{setting} cannot be read"),
+            "fahao cannot tell whether acknowledged writes last",
+            fix,
+        )
+    }
+
+    pub(crate) fn asynchronous(replicas: usize, fix: &str) -> Self {
+        let risk = "a promoted replica lacks the last writes, and IDs can repeat";
+        Self::warning(format!("replication is asynchronous (replicas: {replicas})"), risk, fix)
+    }
+
+    pub(crate) fn replica(found: &str) -> Self {
+        Self::warning(found, "reads can be stale, and nothing can be granted", "point the URL at the primary")
     }
 }
 
@@ -117,6 +143,6 @@ pub trait Store: Records + Counters {
     }
 }
 
-fn unsupported(address: &str, what: &str, backend: &str) -> Error {
+pub(crate) fn unsupported(address: &str, what: &str, backend: &str) -> Error {
     Error::new(ErrorKind::Unsupported, format!("{address} cannot hold {what}; use the {backend} that does"))
 }

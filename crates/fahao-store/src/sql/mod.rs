@@ -1,0 +1,185 @@
+//! SQLite, MySQL and PostgreSQL: one implementation, over a [`Dialect`] for what differs.
+
+mod counters;
+mod driver;
+#[cfg(feature = "mysql")]
+pub(crate) mod mysql;
+#[cfg(feature = "postgres")]
+pub(crate) mod postgres;
+mod records;
+mod schema;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+mod server;
+#[cfg(feature = "sqlite")]
+pub(crate) mod sqlite;
+
+use async_trait::async_trait;
+
+use self::driver::{Arg, Fault, Reply};
+use self::schema::{LEAF_ALLOC, TINY_ID_INFO, TINY_ID_TOKEN, Types, WORKER_NODE};
+use crate::pool::{Dial, Pool};
+use crate::store::unsupported;
+use crate::{Error, Finding, Neighbours, Options, Result, Store};
+
+/// The width of `WORKER_NODE.HOST_NAME`.
+const MAX_HOST_CHARS: usize = 64;
+
+/// What differs between the databases. Statements mark their arguments with `?`.
+#[async_trait]
+trait Dialect: Dial + Sized {
+    const TYPES: Types;
+    const IS_LOCAL: bool = false;
+    /// Yields a row if the table named by its argument exists.
+    const TABLE_EXISTS: &str;
+    const NOW_UNIX_MS: &str;
+    const BEGIN: &[&str];
+    const COMMIT: &[&str] = &["COMMIT"];
+    /// Ends a SELECT that locks its row until the transaction ends.
+    const LOCKING: &str = " FOR UPDATE";
+    /// Ends a SELECT that must not be answered by a replica.
+    const FROM_PRIMARY: &str = "";
+    /// Ends an INSERT whose key may be taken, where that keeps errors out of the server's log.
+    const UNLESS_TAKEN: &str = " ON CONFLICT DO NOTHING";
+
+    /// `text`, such that it compares and sorts as UTF-8 bytes.
+    fn bytewise(text: &str) -> String;
+
+    fn to_unix_ms(timestamp: &str) -> String;
+
+    /// An UPDATE that adds its first argument to `column`, and whose own reply carries the sum.
+    fn add_and_return(table: &str, column: &str, rest: &str) -> String {
+        format!("UPDATE {table} SET {column} = {column} + ?, {rest} RETURNING {column}")
+    }
+
+    /// An INSERT whose own reply carries the new row's `ID`.
+    fn insert_and_return(insert: &str) -> String {
+        format!("{insert} RETURNING ID")
+    }
+
+    async fn run(connection: &mut Self::Connection, sql: &str, args: &[Arg<'_>]) -> sqlx::Result<Reply>;
+
+    /// What a server's error code means to the caller.
+    fn fault(error: &dyn sqlx::error::DatabaseError) -> Option<Fault>;
+
+    async fn inspect(store: &Sql<Self>) -> Result<Vec<Finding>>;
+}
+
+struct Sql<D: Dialect> {
+    address: String,
+    pool: Pool<D>,
+}
+
+impl<D: Dialect> Sql<D> {
+    fn open(address: String, dialect: D, options: &Options) -> Box<dyn Store> {
+        Box::new(Self { address, pool: Pool::new(dialect, options) })
+    }
+
+    /// Runs one statement, which commits by itself. A refusal is the inner error.
+    async fn attempt(
+        &self,
+        sql: &str,
+        args: &[Arg<'_>],
+    ) -> Result<std::result::Result<Reply, (Fault, Error)>> {
+        let mut loan = self.pool.take().await?;
+        let outcome = match D::run(&mut loan.connection, sql, args).await {
+            Ok(reply) => Ok(Ok(reply)),
+            Err(error) => match error.as_database_error().and_then(D::fault) {
+                Some(fault) => Ok(Err((fault, driver::explain::<D>(&error)))),
+                None => Err(driver::explain::<D>(&error)),
+            },
+        };
+        loan.settle(outcome)
+    }
+
+    async fn run(&self, sql: &str, args: &[Arg<'_>]) -> Result<Reply> {
+        self.attempt(sql, args).await?.map_err(|(_, error)| error)
+    }
+
+    /// Runs a SELECT or an UPDATE, which matches nothing if `table` is missing or cannot hold an argument.
+    async fn matching(&self, table: &str, sql: &str, args: &[Arg<'_>]) -> Result<Reply> {
+        match self.attempt(sql, args).await? {
+            Ok(reply) => Ok(reply),
+            Err((Fault::Charset, _)) => Ok(Reply::default()),
+            Err((fault, _)) if self.is_missing(table, fault).await? => Ok(Reply::default()),
+            Err((_, error)) => Err(error),
+        }
+    }
+
+    /// Runs an INSERT, creating `table` if need be. Returns false if the key was taken.
+    async fn insert(&self, table: &str, sql: &str, args: &[Arg<'_>]) -> Result<bool> {
+        let sql = format!("{sql}{}", D::UNLESS_TAKEN);
+        let mut outcome = self.attempt(&sql, args).await?;
+        if let Err((fault, _)) = outcome
+            && self.is_missing(table, fault).await?
+        {
+            self.create_tables(table).await?;
+            outcome = self.attempt(&sql, args).await?;
+        }
+        match outcome {
+            Ok(reply) => Ok(reply.affected == 1),
+            Err((Fault::Taken, _)) => Ok(false),
+            Err((_, error)) => Err(error),
+        }
+    }
+
+    /// MySQL tells an account with rights on single tables that a missing table is forbidden.
+    async fn is_missing(&self, table: &str, fault: Fault) -> Result<bool> {
+        Ok(fault == Fault::NoTable || (fault == Fault::Denied && !self.exists(table).await?))
+    }
+
+    async fn exists(&self, table: &str) -> Result<bool> {
+        Ok(!self.run(D::TABLE_EXISTS, &[table.into()]).await?.rows.is_empty())
+    }
+}
+
+#[async_trait]
+impl<D: Dialect> Store for Sql<D> {
+    fn address(&self) -> &str {
+        &self.address
+    }
+
+    fn is_local(&self) -> bool {
+        D::IS_LOCAL
+    }
+
+    async fn unix_ms(&self) -> Result<i64> {
+        self.run(&format!("SELECT {}", D::NOW_UNIX_MS), &[]).await?.number()
+    }
+
+    async fn inspect(&self) -> Result<Vec<Finding>> {
+        D::inspect(self).await
+    }
+
+    async fn neighbours(&self) -> Result<Neighbours> {
+        Ok(Neighbours {
+            leaf_alloc: self.exists(LEAF_ALLOC).await?,
+            tiny_id: self.exists(TINY_ID_INFO).await?,
+            worker_node: self.exists(WORKER_NODE).await?,
+            leaf_path: false,
+        })
+    }
+
+    async fn tiny_id_tokens(&self) -> Result<Vec<(String, String)>> {
+        let sql = format!("SELECT token, biz_type FROM {TINY_ID_TOKEN} ORDER BY id");
+        let rows = self.matching(TINY_ID_TOKEN, &sql, &[]).await?.rows;
+        Ok(rows.iter().map(|row| (row.text(0), row.text(1))).collect())
+    }
+
+    async fn new_worker_node(&self, host: &str) -> Result<u64> {
+        // Only a label, so it is cut to what any character set holds.
+        let host: String = host.chars().filter(char::is_ascii_graphic).take(MAX_HOST_CHARS).collect();
+        let sql = D::insert_and_return(&format!(
+            "INSERT INTO {WORKER_NODE} (HOST_NAME, PORT, TYPE, LAUNCH_DATE, MODIFIED, CREATED) \
+             VALUES (?, 'fahao', 2, CURRENT_DATE, CURRENT_TIMESTAMP, CURRENT_TIMESTAMP)"
+        ));
+        match self.attempt(&sql, &[host.as_str().into()]).await? {
+            Ok(reply) => u64::try_from(reply.number()?).ok().filter(|id| *id > 0).ok_or_else(|| {
+                Error::config(format!("{WORKER_NODE} gave no positive ID; make its ID column auto-increment"))
+            }),
+            Err((fault, _)) if self.is_missing(WORKER_NODE, fault).await? => {
+                Err(unsupported(&self.address, "worker numbers, having no table WORKER_NODE", "database"))
+            }
+            Err((_, error)) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! MySQL and MariaDB.
+
+mod inspect;
+
+use async_trait::async_trait;
+use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlRow, MySqlSslMode};
+use sqlx::{ConnectOptions, Connection, Row};
+
+use super::driver::{Arg, Fault, Reply, explain, fetch};
+use super::schema::Types;
+use super::server::{Server, TlsMode};
+use super::{Dialect, Sql};
+use crate::pool::Dial;
+use crate::{Finding, Options, Result, Store};
+
+pub(crate) fn open(url: &str, options: &Options) -> Result<Box<dyn Store>> {
+    let server = Server::parse(url, "mysql", 3306, options)?;
+    Ok(Sql::open(server.address.clone(), MySql(server), options))
+}
+
+struct MySql(Server);
+
+impl MySql {
+    fn connect_options(&self) -> Result<MySqlConnectOptions> {
+        let server = &self.0;
+        // sqlx would set sql_mode through a subquery, which proxies misparse.
+        let mut options = MySqlConnectOptions::new()
+            .pipes_as_concat(false)
+            .no_engine_substitution(false)
+            .timezone(None)
+            .host(&server.host.name)
+            .port(server.host.port)
+            .database(&server.database)
+            .ssl_mode(match server.tls_mode {
+                TlsMode::Disabled => MySqlSslMode::Disabled,
+                TlsMode::Preferred => MySqlSslMode::Preferred,
+                TlsMode::Required => MySqlSslMode::Required,
+                TlsMode::VerifyCa => MySqlSslMode::VerifyCa,
+                TlsMode::VerifyIdentity => MySqlSslMode::VerifyIdentity,
+            });
+        let pems = server.tls.read()?;
+        options = server.user.iter().fold(options, |options, user| options.username(user));
+        options = server.password.iter().fold(options, |options, password| options.password(password));
+        options = server.socket.iter().fold(options, MySqlConnectOptions::socket);
+        options = pems.ca.into_iter().fold(options, MySqlConnectOptions::ssl_ca_from_pem);
+        if let Some((cert, key)) = pems.identity {
+            options = options.ssl_client_cert_from_pem(cert).ssl_client_key_from_pem(key);
+        }
+        Ok(options.disable_statement_logging())
+    }
+}
+
+#[async_trait]
+impl Dial for MySql {
+    type Connection = MySqlConnection;
+
+    async fn dial(&self) -> Result<MySqlConnection> {
+        let failed = |error| explain::<Self>(&error);
+        let mut connection = self.connect_options()?.connect().await.map_err(failed)?;
+        // The server's defaults could leave a write uncommitted, or store a name with its letters replaced.
+        let session = format!(
+            "SET autocommit = 1, completion_type = 'NO_CHAIN', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', \
+             innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0}",
+            self.0.lock_wait_s
+        );
+        Self::run(&mut connection, &session, &[]).await.map_err(failed)?;
+        Ok(connection)
+    }
+
+    async fn is_alive(&self, connection: &mut MySqlConnection) -> bool {
+        connection.ping().await.is_ok()
+    }
+}
+
+fn cell(row: &MySqlRow, column: usize) -> Option<String> {
+    if let Ok(bytes) = row.try_get::<Option<&[u8]>, _>(column) {
+        return bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+    }
+    let number = row.try_get::<i64, _>(column).map(i128::from);
+    number.or_else(|_| row.try_get::<u64, _>(column).map(i128::from)).ok().map(|number| number.to_string())
+}
+
+#[async_trait]
+impl Dialect for MySql {
+    // Even a binary collation ignores trailing spaces, so fahao's own keys are bytes.
+    const TYPES: Types = Types {
+        space: "VARBINARY(32)",
+        key: "VARBINARY(640)",
+        tag: "VARCHAR(128)",
+        value: "MEDIUMTEXT",
+        update_time: "TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP",
+        table_options: " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin",
+    };
+    const TABLE_EXISTS: &str =
+        "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?";
+    const NOW_UNIX_MS: &str = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000";
+    // Without the short timeout, a node that freezes here would keep the row locked for hours.
+    const BEGIN: &[&str] = &["SET wait_timeout = 5", "BEGIN"];
+    const COMMIT: &[&str] = &["COMMIT", "SET wait_timeout = DEFAULT"];
+    const FROM_PRIMARY: &str = Self::LOCKING;
+    const UNLESS_TAKEN: &str = "";
+
+    fn bytewise(text: &str) -> String {
+        format!("CAST(CONVERT({text} USING utf8mb4) AS BINARY)")
+    }
+
+    fn to_unix_ms(timestamp: &str) -> String {
+        format!("CAST(UNIX_TIMESTAMP({timestamp}) * 1000 AS SIGNED)")
+    }
+
+    fn add_and_return(table: &str, column: &str, rest: &str) -> String {
+        format!("UPDATE {table} SET {column} = LAST_INSERT_ID({column} + ?), {rest}")
+    }
+
+    fn insert_and_return(insert: &str) -> String {
+        insert.to_owned()
+    }
+
+    async fn run(connection: &mut MySqlConnection, sql: &str, args: &[Arg<'_>]) -> sqlx::Result<Reply> {
+        let (rows, done) = fetch::<sqlx::MySql>(connection, sql, args, cell).await?;
+        Ok(Reply { rows, affected: done.rows_affected(), insert_id: done.last_insert_id().try_into().ok() })
+    }
+
+    fn fault(error: &dyn sqlx::error::DatabaseError) -> Option<Fault> {
+        Some(match error.try_downcast_ref::<MySqlDatabaseError>()?.number() {
+            1146 => Fault::NoTable,
+            1050 | 1062 => Fault::Taken,
+            1267 | 1270 | 1300 | 1366 | 3854 | 3988 => Fault::Charset,
+            1142 | 1143 | 1227 => Fault::Denied,
+            1044..=1046 | 1049 | 1130 | 1251 | 1698 | 1820 | 1862 | 3118 | 3159 | 4151 => Fault::Login,
+            1054 | 1364 | 1406 => Fault::Shape,
+            _ => return None,
+        })
+    }
+
+    async fn inspect(store: &Sql<Self>) -> Result<Vec<Finding>> {
+        inspect::inspect(store).await
+    }
+}

@@ -1,0 +1,136 @@
+//! PostgreSQL.
+//!
+//! A late call is never cancelled, only disconnected: a commit that is cancelled while it waits for
+//! a synchronous standby reports success without having reached it.
+
+mod inspect;
+
+use std::fmt::Write;
+
+use async_trait::async_trait;
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgRow, PgSslMode};
+use sqlx::{ConnectOptions, Connection, Row};
+
+use super::driver::{Arg, Fault, Reply, explain, fetch};
+use super::schema::Types;
+use super::server::{Server, TlsMode};
+use super::{Dialect, Sql};
+use crate::pool::Dial;
+use crate::{Finding, Options, Result, Store};
+
+pub(crate) fn open(url: &str, options: &Options) -> Result<Box<dyn Store>> {
+    let server = Server::parse(url, "postgres", 5432, options)?;
+    Ok(Sql::open(server.address.clone(), Postgres(server), options))
+}
+
+struct Postgres(Server);
+
+impl Postgres {
+    fn connect_options(&self) -> Result<PgConnectOptions> {
+        let Server { host, socket, user, password, database, tls_mode, tls, .. } = &self.0;
+        let mode = match tls_mode {
+            TlsMode::Disabled => PgSslMode::Disable,
+            TlsMode::Preferred => PgSslMode::Prefer,
+            TlsMode::Required => PgSslMode::Require,
+            TlsMode::VerifyCa => PgSslMode::VerifyCa,
+            TlsMode::VerifyIdentity => PgSslMode::VerifyFull,
+        };
+        let mut options = PgConnectOptions::new_without_pgpass().application_name("fahao").ssl_mode(mode);
+        options = options.host(&host.name).port(host.port).database(database).disable_statement_logging();
+        options = user.iter().map(String::as_str).fold(options, PgConnectOptions::username);
+        options = password.iter().map(String::as_str).fold(options, PgConnectOptions::password);
+        options = socket.iter().fold(options, PgConnectOptions::socket);
+        let pems = tls.read()?;
+        options = pems.ca.into_iter().fold(options, PgConnectOptions::ssl_root_cert_from_pem);
+        Ok(match pems.identity {
+            Some((cert, key)) => options.ssl_client_cert_from_pem(cert).ssl_client_key_from_pem(key),
+            None => options,
+        })
+    }
+}
+
+#[async_trait]
+impl Dial for Postgres {
+    type Connection = PgConnection;
+
+    async fn dial(&self) -> Result<PgConnection> {
+        // synchronous_commit is set even where it is on, so that a reload cannot turn it off under us.
+        let session = format!(
+            "SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false); \
+             SET default_transaction_isolation = 'read committed'; SET lock_timeout = '{}s'; \
+             SET idle_in_transaction_session_timeout = '5s'",
+            self.0.lock_wait_s
+        );
+        let options = self.connect_options()?;
+        let ready = async {
+            let mut connection = options.connect().await?;
+            Self::run(&mut connection, &session, &[]).await.map(|_| connection)
+        };
+        ready.await.map_err(|error| explain::<Self>(&error))
+    }
+
+    async fn is_alive(&self, connection: &mut PgConnection) -> bool {
+        connection.ping().await.is_ok()
+    }
+}
+
+fn cell(row: &PgRow, column: usize) -> Option<String> {
+    row.try_get::<Option<String>, _>(column).unwrap_or_else(|_| {
+        let number = row.try_get::<i64, _>(column).or_else(|_| row.try_get::<i32, _>(column).map(i64::from));
+        number.or_else(|_| row.try_get::<i16, _>(column).map(i64::from)).ok().map(|number| number.to_string())
+    })
+}
+
+fn number_arguments(sql: &str) -> String {
+    let mut parts = sql.split('?');
+    let mut numbered = parts.next().unwrap_or_default().to_owned();
+    for (number, part) in (1..).zip(parts) {
+        let _ = write!(numbered, "${number}{part}");
+    }
+    numbered
+}
+
+#[async_trait]
+impl Dialect for Postgres {
+    const TYPES: Types = Types {
+        space: "VARCHAR(32) COLLATE \"C\"",
+        key: "VARCHAR(160) COLLATE \"C\"",
+        tag: "VARCHAR(128) COLLATE \"C\"",
+        value: "TEXT",
+        update_time: "TIMESTAMPTZ NOT NULL DEFAULT CURRENT_TIMESTAMP",
+        table_options: "",
+    };
+    const TABLE_EXISTS: &str = "SELECT 1 WHERE to_regclass(?) IS NOT NULL";
+    const NOW_UNIX_MS: &str = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)";
+    const BEGIN: &[&str] = &["BEGIN"];
+
+    fn bytewise(text: &str) -> String {
+        format!("CAST({text} AS TEXT) COLLATE \"C\"")
+    }
+
+    fn to_unix_ms(timestamp: &str) -> String {
+        format!("CAST(EXTRACT(EPOCH FROM {timestamp}) * 1000 AS BIGINT)")
+    }
+
+    async fn run(connection: &mut PgConnection, sql: &str, args: &[Arg<'_>]) -> sqlx::Result<Reply> {
+        let (rows, done) = fetch::<sqlx::Postgres>(connection, &number_arguments(sql), args, cell).await?;
+        Ok(Reply { rows, affected: done.rows_affected(), insert_id: None })
+    }
+
+    fn fault(error: &dyn sqlx::error::DatabaseError) -> Option<Fault> {
+        Some(match error.code()?.as_ref() {
+            "42P01" => Fault::NoTable,
+            "23505" | "42P07" | "42710" => Fault::Taken,
+            "22P05" => Fault::Charset,
+            // The second is a CREATE TABLE with no schema that the account may use.
+            "42501" | "3F000" => Fault::Denied,
+            "28000" | "28P01" | "3D000" => Fault::Login,
+            "42703" | "23502" | "22001" => Fault::Shape,
+            _ => return None,
+        })
+    }
+
+    async fn inspect(store: &Sql<Self>) -> Result<Vec<Finding>> {
+        inspect::inspect(store).await
+    }
+}

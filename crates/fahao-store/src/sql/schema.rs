@@ -1,0 +1,78 @@
+//! The tables, and the creation of those that are fahao's to create.
+
+use super::driver::Fault;
+use super::{Dialect, Sql};
+use crate::{Error, Result};
+
+pub(super) const RECORDS: &str = "fahao_records";
+pub(super) const COUNTERS: &str = "fahao_counters";
+pub(super) const LEAF_ALLOC: &str = "leaf_alloc";
+pub(super) const TINY_ID_INFO: &str = "tiny_id_info";
+pub(super) const TINY_ID_TOKEN: &str = "tiny_id_token";
+pub(super) const WORKER_NODE: &str = "WORKER_NODE";
+
+/// The tables on whose durability the promise rests, as an SQL list.
+pub(super) fn granting_tables() -> String {
+    format!("('{}')", [RECORDS, COUNTERS, LEAF_ALLOC, TINY_ID_INFO, WORKER_NODE].join("', '"))
+}
+
+/// A dialect's column types.
+pub(super) struct Types {
+    pub space: &'static str,
+    /// Holds 160 characters, and compares them as bytes.
+    pub key: &'static str,
+    pub tag: &'static str,
+    pub value: &'static str,
+    pub update_time: &'static str,
+    pub table_options: &'static str,
+}
+
+impl Types {
+    fn definition(&self, table: &str) -> String {
+        let Self { space, key, tag, value, update_time, table_options } = self;
+        let columns = match table {
+            RECORDS => format!(
+                "space {space} NOT NULL, name {key} NOT NULL, value {value} NOT NULL, version BIGINT NOT NULL, \
+                 PRIMARY KEY (space, name)"
+            ),
+            COUNTERS => format!(
+                "name {key} NOT NULL, value BIGINT NOT NULL, step INT NOT NULL, update_time {update_time}, \
+                 PRIMARY KEY (name)"
+            ),
+            _ => format!(
+                "biz_tag {tag} NOT NULL DEFAULT '', max_id BIGINT NOT NULL DEFAULT 1, step INT NOT NULL, \
+                 description VARCHAR(256), update_time {update_time}, PRIMARY KEY (biz_tag)"
+            ),
+        };
+        format!("CREATE TABLE IF NOT EXISTS {table} ({columns}){table_options}")
+    }
+}
+
+impl<D: Dialect> Sql<D> {
+    /// Creates `wanted`, which was found missing. `leaf_alloc` never comes along with another table,
+    /// because its presence is what tells Leaf's database from a new one.
+    pub(super) async fn create_tables(&self, wanted: &str) -> Result<()> {
+        let tables: &[&str] = if wanted == LEAF_ALLOC { &[LEAF_ALLOC] } else { &[RECORDS, COUNTERS] };
+        for table in tables {
+            if self.exists(table).await? {
+                continue;
+            }
+            match self.attempt(&D::TYPES.definition(table), &[]).await? {
+                // PostgreSQL's IF NOT EXISTS does not cover a table that another node is creating.
+                Ok(_) | Err((Fault::Taken, _)) => {}
+                Err((Fault::Denied, _)) if *table != wanted => {}
+                Err((Fault::Denied, _)) => return Err(ask_a_dba(table, &D::TYPES)),
+                Err((_, error)) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn ask_a_dba(table: &str, types: &Types) -> Error {
+    let statements = [RECORDS, COUNTERS, LEAF_ALLOC].map(|table| types.definition(table)).join(";\n");
+    Error::config(format!(
+        "the account sees no table {table} and may not create it; have a DBA run this, and grant the account \
+         SELECT, INSERT and UPDATE on these tables:\n{statements};"
+    ))
+}

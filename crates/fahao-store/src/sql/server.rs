@@ -1,0 +1,101 @@
+//! What MySQL and PostgreSQL have in common: the URL of a database server, and its settings.
+
+use std::collections::HashMap;
+
+use super::driver::Reply;
+use crate::location::{Host, Location, TlsFiles};
+use crate::{Finding, Options, Result};
+
+#[derive(Clone, Copy)]
+pub(super) enum TlsMode {
+    Disabled,
+    Preferred,
+    Required,
+    VerifyCa,
+    VerifyIdentity,
+}
+
+pub(super) struct Server {
+    pub address: String,
+    pub host: Host,
+    pub socket: Option<String>,
+    pub user: Option<String>,
+    pub password: Option<String>,
+    pub database: String,
+    pub tls_mode: TlsMode,
+    pub tls: TlsFiles,
+    /// The server does not notice that a blocked caller has gone, so it must stop waiting by itself.
+    pub lock_wait_s: u64,
+}
+
+impl Server {
+    pub fn parse(url: &str, scheme: &str, default_port: u16, options: &Options) -> Result<Self> {
+        let mut location = Location::parse(url, default_port)?;
+        let mode =
+            location.take(&["ssl-mode", "sslmode"]).map(|mode| mode.to_ascii_lowercase().replace('_', "-"));
+        let tls = location.take_tls()?;
+        let socket = location.take(&["socket"]);
+        location.finish()?;
+        let tls_mode = match mode.as_deref() {
+            Some("disabled" | "disable") => TlsMode::Disabled,
+            // Whoever names a CA expects it to be checked.
+            None if tls.ca.is_some() => TlsMode::VerifyIdentity,
+            Some("required" | "require") if tls.ca.is_some() => TlsMode::VerifyCa,
+            None | Some("preferred" | "prefer") => TlsMode::Preferred,
+            Some("required" | "require") => TlsMode::Required,
+            Some("verify-ca") => TlsMode::VerifyCa,
+            Some("verify-identity" | "verify-full") => TlsMode::VerifyIdentity,
+            Some(_) => {
+                return Err(location
+                    .error("set ssl-mode to disabled, preferred, required, verify-ca or verify-identity"));
+            }
+        };
+        let [host] = location.hosts.as_slice() else {
+            return Err(
+                location.error("a database has one host; name the primary, or a proxy in front of it")
+            );
+        };
+        if location.path.is_empty() {
+            return Err(
+                location.error(format!("no database is named; write {scheme}://USER:PASSWORD@HOST/DATABASE"))
+            );
+        }
+        let via = socket.as_ref().map(|socket| format!("?socket={socket}")).unwrap_or_default();
+        Ok(Self {
+            address: location.address(scheme, &location.path) + &via,
+            host: host.clone(),
+            socket,
+            user: location.user,
+            password: location.password,
+            database: location.path,
+            tls_mode,
+            tls,
+            lock_wait_s: options.timeout.as_secs().min(3600) + 1,
+        })
+    }
+}
+
+/// A server's settings, by their names in lower case.
+#[derive(Default)]
+pub(super) struct Settings(pub HashMap<String, String>);
+
+impl Settings {
+    pub fn extend(&mut self, reply: &Reply) {
+        self.0.extend(reply.rows.iter().map(|row| (row.text(0).to_ascii_lowercase(), row.text(1))));
+    }
+
+    /// Empty for a setting that this server does not have.
+    pub fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    /// Warns unless `name` has one of the `safe` values, the first of which is advised.
+    pub fn expect(&self, name: &str, safe: &[&str], risk: &str) -> Finding {
+        let fix = format!("set {name} = {}", safe[0]);
+        match self.get(name) {
+            "" => Finding::unreadable(name, &fix),
+            value if safe.contains(&value) => Finding::ok(format!("{name} = {value}")),
+            value => Finding::warning(format!("{name} = {value}"), risk, fix),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! SQLite: a file that the processes of one host may share.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteRow};
+use sqlx::{ConnectOptions, Row};
+
+use super::driver::{Arg, Fault, Reply, explain, fetch};
+use super::schema::Types;
+use super::{Dialect, Sql};
+use crate::pool::Dial;
+use crate::{Error, Finding, Options, Result, Store, redact};
+
+/// SQLite's own wait for a lock backs off to 100 ms, and so starves beside a busy process.
+const BUSY_RETRY: Duration = Duration::from_millis(1);
+const BUSY: i32 = 5;
+
+const DURABLE: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -256";
+
+pub(crate) fn open(url: &str, options: &Options) -> Result<Box<dyn Store>> {
+    let refuse = |problem: &str| Error::config(format!("{}: {problem}; write sqlite:PATH", redact(url)));
+    let path = url.split_once(':').map_or("", |(_, path)| path);
+    let path = path.strip_prefix("//").unwrap_or(path);
+    if path.contains(":memory:") || path.contains("mode=memory") {
+        return Err(refuse("an in-memory database forgets what it granted"));
+    }
+    if path.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
+        return Err(refuse("SQLite takes no parameters"));
+    }
+    if path.is_empty() || path.contains('\0') {
+        return Err(refuse("no file is named"));
+    }
+    let path = std::path::absolute(path).map_err(|error| refuse(&error.to_string()))?;
+    Ok(Sql::open(
+        format!("sqlite:{}", path.display()),
+        Sqlite { path, read_only: options.read_only },
+        options,
+    ))
+}
+
+struct Sqlite {
+    path: PathBuf,
+    read_only: bool,
+}
+
+struct Handle {
+    connection: SqliteConnection,
+    file: Option<u64>,
+}
+
+/// Tells a file from one that later took its place.
+fn file_identity(path: &Path) -> Option<u64> {
+    let metadata = path.metadata().ok()?;
+    #[cfg(unix)]
+    return Some(std::os::unix::fs::MetadataExt::ino(&metadata));
+    #[cfg(not(unix))]
+    return Some(metadata.is_file().into());
+}
+
+fn primary_code(error: &dyn sqlx::error::DatabaseError) -> Option<i32> {
+    Some(error.code()?.parse::<i32>().ok()? & 0xff)
+}
+
+#[async_trait]
+impl Dial for Sqlite {
+    type Connection = Handle;
+
+    // Each connection is a thread, and writers take turns anyway.
+    const CONNECTIONS: usize = 1;
+    // Writes to a deleted file succeed, and are lost.
+    const TRUSTED_FOR: Duration = Duration::ZERO;
+
+    async fn dial(&self) -> Result<Handle> {
+        let failed = |error| explain::<Self>(&error);
+        let absent = self.read_only && self.path.try_exists().is_ok_and(|exists| !exists);
+        let options = SqliteConnectOptions::new()
+            .filename(if absent { Path::new(":memory:") } else { &self.path })
+            .read_only(self.read_only)
+            .create_if_missing(!self.read_only)
+            .busy_timeout(Duration::ZERO)
+            .thread_name(|_| "fahao-sqlite".to_owned())
+            .disable_statement_logging();
+        let connection = options.connect().await.map_err(|error| {
+            Error::config(format!(
+                "cannot open the file: {error}; check that its directory exists and is writable"
+            ))
+        })?;
+        let mut handle = Handle { connection, file: file_identity(&self.path).filter(|_| !absent) };
+        if !self.read_only {
+            Self::run(&mut handle, DURABLE, &[]).await.map_err(failed)?;
+            let mode = Self::run(&mut handle, "PRAGMA journal_mode = WAL", &[]).await.map_err(failed)?;
+            if mode.rows.first().and_then(|row| row.optional(0)) != Some("wal") {
+                return Err(Error::config("the file cannot have a write-ahead log; move it to a local disk"));
+            }
+        }
+        Ok(handle)
+    }
+
+    async fn is_alive(&self, handle: &mut Handle) -> bool {
+        handle.file == file_identity(&self.path)
+    }
+}
+
+fn cell(row: &SqliteRow, column: usize) -> Option<String> {
+    row.try_get_unchecked(column).ok().flatten()
+}
+
+#[async_trait]
+impl Dialect for Sqlite {
+    const TYPES: Types = Types {
+        space: "TEXT",
+        key: "TEXT",
+        tag: "VARCHAR(128)",
+        value: "TEXT",
+        update_time: "TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP",
+        table_options: " WITHOUT ROWID",
+    };
+    const IS_LOCAL: bool = true;
+    const TABLE_EXISTS: &str = "SELECT 1 FROM sqlite_schema WHERE name = ? COLLATE NOCASE";
+    const NOW_UNIX_MS: &str = "CAST(unixepoch('subsec') * 1000 AS INTEGER)";
+    const BEGIN: &[&str] = &["BEGIN IMMEDIATE"];
+    const LOCKING: &str = "";
+
+    fn bytewise(text: &str) -> String {
+        format!("{text} COLLATE BINARY")
+    }
+
+    fn to_unix_ms(timestamp: &str) -> String {
+        format!("unixepoch({timestamp}) * 1000")
+    }
+
+    async fn run(handle: &mut Handle, sql: &str, args: &[Arg<'_>]) -> sqlx::Result<Reply> {
+        loop {
+            match fetch::<sqlx::Sqlite>(&mut handle.connection, sql, args, cell).await {
+                // A statement that found the file locked has done nothing.
+                Err(sqlx::Error::Database(error)) if primary_code(&*error) == Some(BUSY) => {}
+                outcome => {
+                    return outcome.map(|(rows, done)| Reply {
+                        rows,
+                        affected: done.rows_affected(),
+                        insert_id: None,
+                    });
+                }
+            }
+            tokio::time::sleep(BUSY_RETRY).await;
+        }
+    }
+
+    fn fault(error: &dyn sqlx::error::DatabaseError) -> Option<Fault> {
+        const READ_ONLY: i32 = 8;
+        const NOT_A_DATABASE: i32 = 26;
+        match error.message() {
+            message if message.starts_with("no such table") => Some(Fault::NoTable),
+            message if message.starts_with("no such column") => Some(Fault::Shape),
+            _ => matches!(primary_code(error)?, READ_ONLY | NOT_A_DATABASE).then_some(Fault::Shape),
+        }
+    }
+
+    async fn inspect(store: &Sql<Self>) -> Result<Vec<Finding>> {
+        store.run("SELECT count(*) FROM sqlite_schema", &[]).await?;
+        Ok(vec![Finding::ok("fahao writes with journal_mode = WAL, synchronous = FULL and fullfsync = ON")])
+    }
+}
