@@ -1,1 +1,23 @@
 //! Throwaway servers, a fault proxy and the store contract suite.
+//!
+//! Everything but the contract blocks, may be called inside or outside a Tokio runtime, and panics
+//! on failure. Servers listen on loopback only, and stop when dropped.
+
+mod certificates;
+mod cluster;
+pub mod contract;
+mod port;
+mod process;
+mod proxy;
+mod server;
+mod standby;
+pub mod tables;
+mod wait;
+
+pub use certificates::Certificates;
+pub use cluster::Cluster;
+pub use port::free_port;
+pub use proxy::Proxy;
+pub use server::{Kind, Rows, Server};
+pub use standby::PostgresPair;
+pub use wait::{eventually, wait_until};
