@@ -45,6 +45,20 @@ impl Error {
         Self::new(ErrorKind::Unavailable, format!("{cause}; check that the store is up and can be reached"))
     }
 
+    /// A failure to connect or to exchange, which is the URL's fault if TLS refused the peer.
+    #[cfg(any(feature = "etcd", feature = "redis"))]
+    pub(crate) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
+        let cause =
+            std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
+        // Each layer wraps rustls's error in a way that hides its type.
+        if cause.to_ascii_lowercase().contains("certificate") {
+            return Self::config(format!(
+                "TLS failed: {cause}; check ssl-ca, ssl-cert, ssl-key and the host name"
+            ));
+        }
+        Self::unavailable(cause)
+    }
+
     pub(crate) fn missing(name: &str) -> Self {
         Self::new(
             ErrorKind::Missing,

@@ -23,13 +23,21 @@
 
 mod counters;
 mod error;
+#[cfg(feature = "etcd")]
+mod etcd;
 mod gate;
 mod location;
 mod pool;
+#[cfg(any(feature = "etcd", feature = "zookeeper"))]
+mod record_counters;
 mod records;
+#[cfg(feature = "redis")]
+mod redis;
 #[cfg(any(feature = "mysql", feature = "postgres", feature = "sqlite"))]
 mod sql;
 mod store;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -93,6 +101,12 @@ fn backend(url: &str, options: &Options) -> Result<Box<dyn Store>> {
         "mysql" => sql::mysql::open(url, options),
         #[cfg(feature = "postgres")]
         "postgres" => sql::postgres::open(url, options),
+        #[cfg(feature = "redis")]
+        "redis" => redis::open(url, options),
+        #[cfg(feature = "etcd")]
+        "etcd" => etcd::open(url, options),
+        #[cfg(feature = "zookeeper")]
+        "zookeeper" => zookeeper::open(url, options),
         _ => Err(Error::config(format!(
             "this build cannot open {}; build it with the feature `{feature}`",
             redact(url)

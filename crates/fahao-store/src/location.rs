@@ -179,6 +179,20 @@ impl Location {
         Ok(secure.then_some(files))
     }
 
+    /// The path, as the place that all of a store's keys lie under.
+    pub fn prefix(&self) -> String {
+        format!("/{}", if self.path.is_empty() { "fahao" } else { &self.path })
+    }
+
+    /// For backends that know no user without a password, nor the reverse.
+    pub fn login(&self) -> Result<Option<(String, String)>> {
+        match (self.user.clone(), self.password.clone()) {
+            (None, None) => Ok(None),
+            (Some(user), Some(password)) => Ok(Some((user, password))),
+            _ => Err(self.error("a user and a password go together; write USER:PASSWORD@ before the hosts")),
+        }
+    }
+
     /// Refuses any parameter that was not taken.
     pub fn finish(&self) -> Result<()> {
         match self.parameters.first() {
@@ -192,7 +206,7 @@ impl Location {
     pub fn address(&self, scheme: &str, path: &str) -> String {
         let mut hosts = self.hosts.clone();
         hosts.sort();
-        format!("{scheme}://{}/{path}", join(&hosts))
+        format!("{scheme}://{}/{}", join(&hosts), path.trim_start_matches('/'))
     }
 }
 

@@ -1,0 +1,148 @@
+//! etcd. A record is the key `PREFIX/SPACE/KEY`, and its version is the revision of its last write.
+
+mod gateway;
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use self::gateway::{Gateway, Reply};
+use crate::location::Location;
+use crate::pool::Pool;
+use crate::record_counters::{CountsInRecords, Turns};
+use crate::{Error, Finding, Options, Record, Records, Result, Store, Version};
+
+pub(crate) fn open(url: &str, options: &Options) -> Result<Box<dyn Store>> {
+    let mut location = Location::parse(url, 2379)?;
+    let tls = location.take_tls_if(location.scheme == "etcds", "etcds://")?;
+    location.finish()?;
+    let address = location.address("etcd", &location.prefix());
+    let gateway = Gateway { prefix: location.prefix(), login: location.login()?, hosts: location.hosts, tls };
+    Ok(Box::new(Etcd { address, pool: Pool::new(gateway, options), turns: Turns::default() }))
+}
+
+struct Etcd {
+    address: String,
+    pool: Pool<Gateway>,
+    turns: Turns,
+}
+
+fn encode(bytes: impl AsRef<[u8]>) -> String {
+    STANDARD.encode(bytes)
+}
+
+/// The gateway leaves out a field that is empty.
+fn decode(field: &Value) -> Option<String> {
+    String::from_utf8(STANDARD.decode(field.as_str().unwrap_or_default()).ok()?).ok()
+}
+
+fn revision(field: &Value) -> Option<Version> {
+    field.as_str()?.parse().ok()
+}
+
+fn items(field: &Value) -> &[Value] {
+    field.as_array().map_or(&[], Vec::as_slice)
+}
+
+impl Etcd {
+    async fn call(&self, path: &str, body: Value) -> Result<Reply> {
+        let mut loan = self.pool.take().await?;
+        let outcome = self.pool.dialer.call(&mut loan.connection, path, &body).await;
+        loan.settle(outcome)
+    }
+
+    fn path(&self, space: &str, key: &str) -> String {
+        format!("{}/{space}/{key}", self.pool.dialer.prefix)
+    }
+
+    async fn range(&self, space: &str, request: Value) -> Result<Vec<Record>> {
+        let (reply, folder) = (self.call("kv/range", request).await?, self.path(space, ""));
+        let record = |pair: &Value| {
+            let key = decode(&pair["key"])?.strip_prefix(&folder)?.to_owned();
+            Some(Record { key, value: decode(&pair["value"])?, version: revision(&pair["mod_revision"])? })
+        };
+        let records = items(&reply.body["kvs"]).iter().map(record).collect::<Option<_>>();
+        records.ok_or_else(|| {
+            Error::config(format!("{folder} holds what fahao did not write; choose another prefix"))
+        })
+    }
+}
+
+#[async_trait]
+impl Records for Etcd {
+    async fn get(&self, space: &str, key: &str) -> Result<Option<Record>> {
+        Ok(self.range(space, json!({ "key": encode(self.path(space, key)) })).await?.pop())
+    }
+
+    async fn list(&self, space: &str, prefix: &str, after: &str, limit: usize) -> Result<Vec<Record>> {
+        let from = self.path(space, prefix.max(&format!("{after}\0")));
+        let to = [self.path(space, prefix).as_bytes(), b"\xff"].concat();
+        self.range(space, json!({ "key": encode(from), "range_end": encode(to), "limit": limit })).await
+    }
+
+    async fn swap(
+        &self,
+        space: &str,
+        key: &str,
+        expected: Option<Version>,
+        value: &str,
+    ) -> Result<Option<Version>> {
+        // Revision 0 is how etcd says "absent", so no record ever has it.
+        if expected == Some(0) {
+            return Ok(None);
+        }
+        let (key, expected) =
+            (encode(self.path(space, key)), expected.unwrap_or(0).cast_signed().to_string());
+        let txn = json!({
+            "compare": [{ "key": key, "target": "MOD", "result": "EQUAL", "mod_revision": expected }],
+            "success": [{ "request_put": { "key": key, "value": encode(value) } }],
+        });
+        let reply = self.call("kv/txn", txn).await?.body;
+        if reply["succeeded"] != true {
+            return Ok(None);
+        }
+        revision(&reply["header"]["revision"])
+            .map(Some)
+            .ok_or_else(|| Error::unavailable("the reply lacks its revision"))
+    }
+}
+
+impl CountsInRecords for Etcd {
+    fn turns(&self) -> &Turns {
+        &self.turns
+    }
+}
+
+#[async_trait]
+impl Store for Etcd {
+    fn address(&self) -> &str {
+        &self.address
+    }
+
+    async fn unix_ms(&self) -> Result<i64> {
+        let date = self.call("kv/range", json!({ "key": encode(self.path("clock", "")) })).await?.date;
+        let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date.unwrap_or_default());
+        // The header has whole seconds, and the middle of one is the best guess.
+        Ok(time.map_err(|_| Error::unavailable("the reply has no readable Date"))?.as_millisecond() + 500)
+    }
+
+    async fn inspect(&self) -> Result<Vec<Finding>> {
+        self.get("clock", "").await?;
+        let Ok(Reply { body: status, .. }) = self.call("maintenance/status", json!({})).await else {
+            return Ok(vec![Finding::unreadable("etcd's status", "check `etcdctl alarm list` as root")]);
+        };
+        let version = status["version"].as_str().unwrap_or_default();
+        let mut findings =
+            vec![Finding::ok(format!("etcd {version} confirms a write once a quorum has synced it"))];
+        findings.extend(items(&status["errors"]).iter().map(|alarm| {
+            let risk = "etcd refuses writes, so nothing can be granted";
+            Finding::warning(
+                format!("etcd reports {alarm}"),
+                risk,
+                "see `etcdctl alarm list`; compact if it is out of space",
+            )
+        }));
+        Ok(findings)
+    }
+}

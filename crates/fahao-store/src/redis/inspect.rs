@@ -1,0 +1,79 @@
+//! Whether a Redis server keeps what it acknowledged.
+
+use std::collections::HashMap;
+
+use redis::{Cmd, FromRedisValue, cmd};
+
+use super::Redis;
+use super::connect::explain;
+use crate::{Finding, Result, Severity};
+
+const ALLOW: &str = "allow the account INFO and CONFIG GET, or check it by hand";
+
+/// Hosted servers forbid or remove these commands, which leaves their settings unread.
+async fn ask<T: FromRedisValue + Default>(store: &Redis, command: &Cmd) -> Result<T> {
+    let mut loan = store.pool.take().await?;
+    let outcome = match command.query_async(&mut loan.connection).await {
+        Err(error) if matches!(error.code(), Some("NOPERM" | "ERR")) => Ok(T::default()),
+        outcome => outcome.map_err(explain),
+    };
+    loan.settle(outcome)
+}
+
+pub(super) async fn inspect(store: &Redis) -> Result<Vec<Finding>> {
+    let info: String = ask(store, &cmd("INFO")).await?;
+    let config: HashMap<String, String> = ask(store, cmd("CONFIG").arg("GET").arg("*append*")).await?;
+    let fields: HashMap<_, _> = info.lines().filter_map(|line| line.split_once(':')).collect();
+    let get = |name| fields.get(name).copied().or_else(|| config.get(name).map(String::as_str));
+
+    let fix = "set appendonly yes and appendfsync always";
+    let persistence = match (get("aof_enabled").or(get("appendonly")), get("appendfsync")) {
+        (Some("0" | "no"), _) => Finding::new(
+            Severity::Unsafe,
+            "appendonly = no",
+            "a crash loses every write since the last snapshot",
+            fix,
+        ),
+        (None, _) => Finding::unreadable("appendonly", ALLOW),
+        (_, None) => Finding::unreadable("appendfsync", ALLOW),
+        (_, Some("always")) if get("no-appendfsync-on-rewrite") == Some("yes") => Finding::warning(
+            "no-appendfsync-on-rewrite = yes",
+            "a power cut during a rewrite can lose the last writes",
+            "set no-appendfsync-on-rewrite no",
+        ),
+        (_, Some("always")) => Finding::ok("appendonly = yes, appendfsync = always"),
+        (_, Some(other)) => Finding::warning(
+            format!("appendfsync = {other}"),
+            "a crash can lose the last seconds of writes",
+            fix,
+        ),
+    };
+
+    let eviction = match get("maxmemory_policy") {
+        None => Finding::unreadable("maxmemory-policy", ALLOW),
+        Some(policy) if policy.starts_with("allkeys") => Finding::new(
+            Severity::Unsafe,
+            format!("maxmemory-policy = {policy}"),
+            "counters and worker slots are evicted when memory runs short",
+            "set maxmemory-policy noeviction",
+        ),
+        // The volatile policies evict only keys that expire, which fahao's never do.
+        Some(policy) => Finding::ok(format!("maxmemory-policy = {policy}")),
+    };
+
+    let replicas = get("connected_slaves").and_then(|count| count.parse::<usize>().ok());
+    let replication = match (replicas, store.pool.dialer.wait_replicas) {
+        _ if get("role") == Some("slave") => Finding::replica("the server is a replica"),
+        (None, _) => Finding::unreadable("the list of replicas", ALLOW),
+        (Some(0), 0) => Finding::ok("no replica is connected"),
+        (Some(replicas), 0) => {
+            Finding::asynchronous(replicas, &format!("add wait-replicas={replicas} to the URL"))
+        }
+        (Some(replicas), wanted) => Finding::warning(
+            format!("writes wait for {wanted} of {replicas} replicas"),
+            "a failover can still promote a replica that lacks the last writes",
+            "advance the sequences after a failover, or use a store with a quorum",
+        ),
+    };
+    Ok(vec![persistence, eviction, replication])
+}
