@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, geteuid, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, geteuid, kill_process, waitid};
 
 const NOBODY: u32 = 65534;
 
@@ -97,6 +97,10 @@ impl Process {
         let parent = Pid::from_child(&self.0);
         // Stopped, it can neither start a child nor reap one while they are listed.
         let _ = kill_process(parent, Signal::STOP);
+        let _ = waitid(
+            WaitId::Pid(parent),
+            WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+        );
         for child in children(self.0.id()) {
             let _ = kill_process(child, signal);
         }

@@ -54,7 +54,17 @@ impl Server {
 
     /// POSTs JSON to etcd's gateway, and returns the whole HTTP reply.
     pub fn post(&self, path: &str, json: &str) -> String {
-        let request = format!("POST {path} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{json}", json.len());
+        self.post_with("", path, json)
+    }
+
+    /// Like [`Server::post`], with a token from etcd's `authenticate`.
+    pub fn post_as(&self, token: &str, path: &str, json: &str) -> String {
+        self.post_with(&format!("Authorization: {token}\r\n"), path, json)
+    }
+
+    fn post_with(&self, headers: &str, path: &str, json: &str) -> String {
+        let request =
+            format!("POST {path} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n{json}", json.len());
         self.exchange(&request).unwrap_or_else(|error| panic!("{path}: {error}"))
     }
 

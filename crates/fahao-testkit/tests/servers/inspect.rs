@@ -1,0 +1,54 @@
+//! Each setting that can lose a write is found, and rated.
+
+use fahao_store::Severity::{self, Unsafe, Warning};
+use fahao_store::Table;
+use fahao_testkit::contract::open;
+use fahao_testkit::{Kind, Server, tables};
+
+/// Everything that is not in order is in `wanted`, and the reverse.
+pub async fn finds(url: &str, wanted: &[(Severity, &str)]) {
+    let mut findings = open(url).inspect().await.unwrap();
+    findings.retain(|finding| finding.severity != Severity::Ok);
+    assert_eq!(findings.len(), wanted.len(), "{findings:?}");
+    for (finding, (severity, text)) in findings.iter().zip(wanted) {
+        assert!(finding.severity == *severity && finding.found.contains(text), "{findings:?}");
+        assert!(!finding.risk.is_empty() && !finding.fix.is_empty(), "{finding:?}");
+    }
+}
+
+#[tokio::test]
+async fn mariadb() {
+    let server = Server::new(Kind::Mariadb, &["--log-bin=binlog", "--sync-binlog=1"]);
+    finds(&server.url(), &[]).await;
+    server.sql(&tables::LEAF_ALLOC.replace("InnoDB", "MyISAM"));
+    server.sql(
+        "SET GLOBAL innodb_flush_log_at_trx_commit = 2, sync_binlog = 0, rpl_semi_sync_master_enabled = 1",
+    );
+    let wanted = [
+        (Warning, "trx_commit = 2"),
+        (Warning, "sync_binlog = 0"),
+        (Warning, "semi-sync"),
+        (Unsafe, "MyISAM"),
+    ];
+    finds(&server.url(), &wanted).await;
+}
+
+#[tokio::test]
+async fn postgres() {
+    let server = Server::new(Kind::Postgres, &["--fsync=off"]);
+    open(&server.url()).create(Table::Plain, "c", 1, 1).await.unwrap();
+    finds(&server.url(), &[(Warning, "fsync = off")]).await;
+    server.sql("ALTER TABLE leaf_alloc SET UNLOGGED");
+    finds(&server.url(), &[(Warning, "fsync = off"), (Unsafe, "leaf_alloc is unlogged")]).await;
+}
+
+#[tokio::test]
+async fn redis() {
+    let server = Server::redis_with(&["--maxmemory-policy", "volatile-lru"]);
+    finds(&server.url(), &[]).await;
+    server.command(&["CONFIG", "SET", "appendfsync", "everysec", "maxmemory-policy", "allkeys-lru"]);
+    finds(&server.url(), &[(Warning, "everysec"), (Unsafe, "allkeys-lru")]).await;
+
+    let hosted = Server::redis_with(&["--appendonly", "no", "--rename-command", "CONFIG", ""]);
+    finds(&hosted.url(), &[(Unsafe, "appendonly = no")]).await;
+}
