@@ -1,1 +1,31 @@
-//! x
+//! The rules of fahao. Nothing here does I/O or reads a clock: time is an argument, and the answer
+//! is an ID, a wait or a refusal.
+//!
+//! This crate is a part of `fahao` and promises no stable API of its own.
+
+pub mod clock;
+pub mod decimal;
+pub mod decode;
+pub mod definition;
+pub mod error;
+pub mod flake;
+pub mod layout;
+pub mod limits;
+pub mod notation;
+pub mod plan;
+pub mod range;
+pub mod ring;
+pub mod shape;
+pub mod slot;
+pub mod step;
+pub mod uuids;
+
+/// The primitives of the lock-free parts, which loom replaces to explore their interleavings.
+mod sync {
+    #[cfg(fahao_loom)]
+    pub use loom::sync::{Mutex, MutexGuard, atomic};
+    #[cfg(not(fahao_loom))]
+    pub use std::sync::{Mutex, MutexGuard, atomic};
+}
+
+pub use error::{Code, Error, Result};

@@ -1,0 +1,69 @@
+//! What an ID says.
+
+use serde::{Deserialize, Serialize};
+
+use crate::notation::{self, instant};
+use crate::plan::Source;
+use crate::shape::Shape;
+use crate::{Result, uuids};
+
+/// The fields of an ID. Each kind has only some of them.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Decoded {
+    /// The ID as it was issued, whichever way it was typed.
+    pub id: String,
+    /// The time in a snowflake or UUID.
+    pub unix_ms: Option<i64>,
+    /// The same, in RFC 3339.
+    pub time: Option<String>,
+    /// A snowflake's datacenter.
+    pub datacenter: Option<u64>,
+    /// A snowflake's worker.
+    pub worker: Option<u64>,
+    /// A snowflake's position within its tick.
+    pub sequence: Option<u64>,
+    /// A counter's number, within its period if it is reset.
+    #[serde(with = "notation")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<notation::Big>"))]
+    pub counter: Option<u64>,
+    /// The first day of the period.
+    pub date: Option<String>,
+    /// The shard.
+    pub shard: Option<u64>,
+    /// A UUID's version.
+    pub version: Option<u8>,
+}
+
+/// Decodes `text`. Without `reveal`, what scrambling hides is left out.
+pub fn decode(source: &Source, shape: &Shape, text: &str, reveal: bool) -> Result<Decoded> {
+    let mut decoded = Decoded::default();
+    if let Source::Uuid(plan) = source {
+        let uuid = uuids::parse(text)?;
+        plan.write(uuid, &mut decoded.id);
+        decoded.version = Some(uuid.get_version_num() as u8);
+        let unix = uuid.get_timestamp().map(|timestamp| timestamp.to_unix());
+        decoded.unix_ms =
+            unix.map(|(seconds, nanos)| (seconds as i64).wrapping_mul(1000) + i64::from(nanos / 1_000_000));
+    } else {
+        let parts = shape.read(text)?;
+        (decoded.id, decoded.shard) = (parts.text, parts.shard);
+        decoded.date = parts.period.map(|day| day.to_string());
+        match source {
+            _ if shape.form().is_scrambled() && !reveal => {}
+            Source::Snowflake(plan) => {
+                let fields = plan.bits.split(parts.raw);
+                decoded.unix_ms = Some(plan.bits.start_ms(fields.tick));
+                decoded.datacenter = Some(fields.datacenter);
+                decoded.worker = Some(fields.worker);
+                decoded.sequence = Some(fields.sequence);
+            }
+            _ => decoded.counter = Some(parts.raw),
+        }
+    }
+    decoded.time = decoded.unix_ms.map(|unix_ms| format!("{:.3}", instant(unix_ms)));
+    Ok(decoded)
+}

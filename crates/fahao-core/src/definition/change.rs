@@ -1,0 +1,98 @@
+//! Which keys a kind of sequence has, and which of them may change after its creation.
+
+use serde_json::{Map, Value};
+
+use super::{Definition, Kind};
+use crate::limits::MAX_ID;
+use crate::{Result, notation, refuse};
+
+const COUNTER: &[&str] = &["start", "max", "stride", "stripes", "reset"];
+const SEGMENT: &[&str] = &["step", "max_step", "runway"];
+const SNOWFLAKE: &[&str] = &["layout", "workers", "max_lead", "on_clock_back", "cached"];
+const CACHED: &[&str] = &["boost_power", "padding_factor", "schedule_interval", "when_empty"];
+const NUMERIC: &[&str] = &["store", "scramble", "format", "zone", "shard_bits"];
+const UUID: &[&str] = &["version", "namespace", "encoding"];
+const ANY: &[&str] = &["kind", "description", "access"];
+/// These have no say in which IDs exist. `max` may only rise and `stripes` only grow.
+const TUNABLE: &[&[&str]] =
+    &[SEGMENT, CACHED, &["description", "access", "max_lead", "on_clock_back", "max", "stripes"]];
+
+/// The keys that `definition` sets, with their JSON values.
+pub fn keys(definition: &Definition) -> Map<String, Value> {
+    match serde_json::to_value(definition) {
+        Ok(Value::Object(keys)) => keys,
+        _ => Map::new(),
+    }
+}
+
+fn listed(lists: &[&[&str]], key: &str) -> bool {
+    lists.iter().any(|list| list.contains(&key))
+}
+
+/// Refuses a key that this kind of sequence would ignore.
+pub fn check_keys(definition: &Definition) -> Result<()> {
+    let known: &[&[&str]] = match definition.kind {
+        Kind::Segment => &[ANY, NUMERIC, COUNTER, SEGMENT],
+        Kind::Strict => &[ANY, NUMERIC, COUNTER],
+        Kind::Snowflake if definition.cached == Some(true) => &[ANY, NUMERIC, SNOWFLAKE, CACHED],
+        Kind::Snowflake => &[ANY, NUMERIC, SNOWFLAKE],
+        Kind::Uuid => &[ANY, UUID],
+    };
+    match keys(definition).keys().find(|key| !listed(known, key)) {
+        Some(key) if CACHED.contains(&key.as_str()) => {
+            refuse!(BadRequest, "{key} is for a snowflake with cached = true")
+        }
+        Some(key) => refuse!(
+            BadRequest,
+            "a {} sequence has no {key}; remove it or choose another kind",
+            definition.kind
+        ),
+        None => Ok(()),
+    }
+}
+
+/// The keys in which two definitions differ, each with both values.
+pub fn differences(old: &Definition, new: &Definition) -> Vec<(String, String)> {
+    let (old, new) = (keys(old), keys(new));
+    let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
+    let names = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+    names
+        .filter(|key| old.get(*key) != new.get(*key))
+        .map(|key| (key.clone(), format!("{key} is {}, not {}", show(old.get(key)), show(new.get(key)))))
+        .collect()
+}
+
+/// Applies a JSON merge patch (RFC 7386).
+pub fn patched(definition: &Definition, patch: &Value) -> Result<Definition> {
+    if !patch.is_object() {
+        refuse!(BadRequest, "a change is a JSON object with the keys to set, such as {{\"step\":5000}}");
+    }
+    let mut value = Value::Object(keys(definition));
+    json_patch::merge(&mut value, patch);
+    notation::from_value(value)
+}
+
+/// One difference that no change may make, if there is any.
+pub fn frozen_difference(old: &Definition, new: &Definition) -> Option<String> {
+    differences(old, new).into_iter().find(|(key, _)| !listed(TUNABLE, key)).map(|(_, difference)| difference)
+}
+
+/// Refuses a change that could repeat an ID. Both definitions must have their defaults filled in.
+pub fn check_change(old: &Definition, new: &Definition) -> Result<()> {
+    if let Some(difference) = frozen_difference(old, new) {
+        refuse!(
+            Conflict,
+            "{difference}, and is frozen because it decides which IDs exist; use a new sequence"
+        );
+    }
+    if let Some(max) = new.max.filter(|max| *max < old.max.unwrap_or(MAX_ID)) {
+        refuse!(Conflict, "max can rise but not fall to {max}, since nodes may hold IDs above that");
+    }
+    let kept = |store: &String, offset: &u64| {
+        new.stripes.as_ref().and_then(|stripes| stripes.get(store)) == Some(offset)
+    };
+    if let Some((store, offset)) = old.stripes.iter().flatten().find(|(store, offset)| !kept(store, offset)) {
+        refuse!(Conflict, "the stripe {store:?} keeps offset {offset} for good; stripes can only be added");
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! What a user says a sequence is. [`Plan`](crate::plan::Plan) checks it.
+
+pub mod change;
+mod layout;
+mod options;
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::layout::Layout;
+pub use self::options::{Access, ClockPolicy, Encoding, Kind, Reset, Scramble, WhenEmpty, Workers};
+use crate::{Error, notation};
+
+/// The definition of a sequence. Start from a kind and set fields, or parse the JSON that the
+/// HTTP API takes. A field left at `None` takes its default.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields, expecting = "a definition such as {\"kind\":\"segment\"}")]
+#[non_exhaustive]
+pub struct Definition {
+    /// How IDs are made. Default: `segment`.
+    pub kind: Kind,
+    /// Any note, of up to 256 characters.
+    pub description: Option<String>,
+    /// Whether a server asks callers for a token. Default: `open`.
+    pub access: Option<Access>,
+
+    /// The first number of a counter. Default: 1.
+    #[serde(with = "notation")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<notation::Big>"))]
+    pub start: Option<u64>,
+    /// The last number of a counter. Default: 2^63 - 2.
+    #[serde(with = "notation")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<notation::Big>"))]
+    pub max: Option<u64>,
+    /// The fewest IDs that a node reserves at once. Default: 1000, or less in a small number space.
+    pub step: Option<u64>,
+    /// The most IDs that a node reserves at once. Default: 100 million, or a hundredth of the number space.
+    pub max_step: Option<u64>,
+    /// How long the IDs that a node holds should last. Default: 10 minutes.
+    #[serde(with = "notation")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub runway: Option<Duration>,
+    /// The named store that holds the counter or the worker slots. Default: the main store, or for
+    /// slots the coordinator if there is one.
+    pub store: Option<String>,
+    /// The distance between the IDs of one stripe.
+    pub stride: Option<u64>,
+    /// For each named store, the remainder that its IDs leave when divided by `stride`.
+    pub stripes: Option<BTreeMap<String, u64>>,
+
+    /// The bits of a snowflake. Default: Leaf's.
+    pub layout: Option<Layout>,
+    /// Where a new worker number comes from. Default: the lowest unused.
+    pub workers: Option<Workers>,
+    /// How far IDs may run ahead of the generator's time. Default: 1 second, or 10 minutes if cached.
+    #[serde(with = "notation")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub max_lead: Option<Duration>,
+    /// What to do while the clock is behind. Default: what the node is configured to do.
+    pub on_clock_back: Option<ClockPolicy>,
+    /// Serve from a ring of ticks that is filled ahead, without reading the clock.
+    pub cached: Option<bool>,
+    /// The ring holds 2 to this power ticks. Default: 3.
+    pub boost_power: Option<u8>,
+    /// The ring is refilled when this percentage is left. Default: 50.
+    pub padding_factor: Option<u8>,
+    /// How often an idle ring drops its stale ticks. Default: 1 second.
+    #[serde(with = "notation")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub schedule_interval: Option<Duration>,
+    /// What a caller who finds the ring empty does. Default: `wait`.
+    pub when_empty: Option<WhenEmpty>,
+
+    /// The UUID version: 1, 3, 4, 5, 6 or 7. Default: 7.
+    pub version: Option<u8>,
+    /// For versions 3 and 5: a UUID, or `dns`, `url`, `oid` or `x500`.
+    pub namespace: Option<String>,
+    /// How a UUID is written. Default: `hyphenated`.
+    pub encoding: Option<Encoding>,
+
+    /// Hide the order of IDs with a keyed bijection.
+    pub scramble: Option<Scramble>,
+    /// A template such as `ORD{date:%Y%m%d}{id:6}{check}`.
+    pub format: Option<String>,
+    /// Count from 1 again in each period.
+    pub reset: Option<Reset>,
+    /// The time zone of dates and periods, such as `Asia/Shanghai`. Default: UTC.
+    pub zone: Option<String>,
+    /// How many of an ID's lowest bits hold the shard that the caller names.
+    pub shard_bits: Option<u8>,
+}
+
+impl Definition {
+    /// A sequence of `kind`, with every default.
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+}
+
+impl FromStr for Definition {
+    type Err = Error;
+
+    /// Reads the JSON form.
+    fn from_str(json: &str) -> Result<Self, Error> {
+        notation::from_json(json.as_bytes())
+    }
+}

@@ -1,0 +1,178 @@
+//! Which bits of a snowflake hold what.
+
+use crate::definition::Layout;
+use crate::notation::{instant, millis};
+use crate::{Result, refuse};
+
+/// The longest tick. A caller who finds a tick used up has to wait for the next.
+const MAX_TICK_MS: u64 = 60_000;
+
+/// A checked [`Layout`]: from the top, time, datacenter, worker and sequence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bits {
+    epoch_ms: i64,
+    tick_ms: u64,
+    time: u32,
+    datacenter: u32,
+    worker: u32,
+    sequence: u32,
+}
+
+/// The fields of a snowflake.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fields {
+    /// Ticks since the epoch.
+    pub tick: u64,
+    /// The datacenter's number.
+    pub datacenter: u64,
+    /// The worker's number.
+    pub worker: u64,
+    /// The position within the tick.
+    pub sequence: u64,
+}
+
+impl Bits {
+    /// Checks `layout`, leaving `spare_bits` of the 63 free.
+    pub fn new(layout: &Layout, spare_bits: u32) -> Result<Self> {
+        let [time, datacenter, worker, sequence] =
+            [layout.time_bits, layout.datacenter_bits, layout.worker_bits, layout.sequence_bits]
+                .map(u32::from);
+        let total = time + datacenter + worker + sequence + spare_bits;
+        if total > 63 {
+            refuse!(
+                BadRequest,
+                "the layout and shard_bits take {total} bits, and a positive ID has 63; narrow a field"
+            );
+        }
+        if time == 0 || sequence == 0 {
+            refuse!(BadRequest, "time_bits and sequence_bits must each be at least 1");
+        }
+        let tick_ms = millis(layout.tick);
+        if !(1..=MAX_TICK_MS).contains(&tick_ms) || !layout.tick.subsec_nanos().is_multiple_of(1_000_000) {
+            refuse!(BadRequest, "tick must be whole milliseconds from 1ms to 1m, not {:?}", layout.tick);
+        }
+        Ok(Self { epoch_ms: layout.epoch_unix_ms, tick_ms, time, datacenter, worker, sequence })
+    }
+
+    /// Refuses a layout that cannot issue an ID at `now_ms`.
+    pub fn check_current(&self, now_ms: i64) -> Result<()> {
+        if self.epoch_ms > now_ms {
+            refuse!(
+                BadRequest,
+                "the layout's epoch, {}, lies ahead; choose one in the past",
+                instant(self.epoch_ms)
+            );
+        }
+        if self.end_ms() <= now_ms {
+            refuse!(
+                BadRequest,
+                "the layout ran out at {}; choose a later epoch or more time_bits",
+                instant(self.last_ms())
+            );
+        }
+        Ok(())
+    }
+
+    /// The names and widths of the fields, from the top.
+    pub fn widths(&self) -> [(&'static str, u32); 4] {
+        [
+            ("time", self.time),
+            ("datacenter", self.datacenter),
+            ("worker", self.worker),
+            ("sequence", self.sequence),
+        ]
+    }
+
+    /// How many bits an ID has.
+    pub fn total(&self) -> u32 {
+        self.time + self.time_shift()
+    }
+
+    /// The length of a tick.
+    pub fn tick_ms(&self) -> u64 {
+        self.tick_ms
+    }
+
+    /// The last tick that fits.
+    pub fn last_tick(&self) -> u64 {
+        (1 << self.time) - 1
+    }
+
+    /// How many datacenter numbers there are.
+    pub fn datacenters(&self) -> u64 {
+        1 << self.datacenter
+    }
+
+    /// How many worker numbers each datacenter has.
+    pub fn workers(&self) -> u64 {
+        1 << self.worker
+    }
+
+    /// How many IDs one worker has in one tick.
+    #[inline]
+    pub fn per_tick(&self) -> u64 {
+        1 << self.sequence
+    }
+
+    /// How many IDs one worker has in a second, rounded down.
+    pub fn per_second(&self) -> u64 {
+        self.per_tick().saturating_mul(1000) / self.tick_ms
+    }
+
+    /// The tick that holds `unix_ms`; 0 before the epoch.
+    #[inline]
+    pub fn tick_at(&self, unix_ms: i64) -> u64 {
+        let elapsed_ms = (unix_ms - self.epoch_ms).max(0).unsigned_abs();
+        if self.tick_ms == 1 { elapsed_ms } else { elapsed_ms / self.tick_ms }
+    }
+
+    /// How many ticks it takes to cover `ms`.
+    pub fn ticks_in(&self, ms: u64) -> u64 {
+        ms.div_ceil(self.tick_ms)
+    }
+
+    /// When `tick` begins.
+    pub fn start_ms(&self, tick: u64) -> i64 {
+        self.epoch_ms.saturating_add_unsigned(tick.saturating_mul(self.tick_ms))
+    }
+
+    /// When the last tick begins.
+    pub fn last_ms(&self) -> i64 {
+        self.start_ms(self.last_tick())
+    }
+
+    /// When the last tick is over.
+    pub fn end_ms(&self) -> i64 {
+        self.start_ms(self.last_tick() + 1)
+    }
+
+    /// How far a tick is shifted in an ID.
+    #[inline]
+    pub fn time_shift(&self) -> u32 {
+        self.datacenter + self.worker + self.sequence
+    }
+
+    /// The ID with these fields, each of which must fit.
+    pub fn join(&self, fields: Fields) -> u64 {
+        ((fields.tick << self.datacenter | fields.datacenter) << self.worker | fields.worker) << self.sequence
+            | fields.sequence
+    }
+
+    /// The fields of `id`.
+    pub fn split(&self, id: u64) -> Fields {
+        Fields {
+            tick: id >> self.time_shift(),
+            datacenter: id >> (self.worker + self.sequence) & (self.datacenters() - 1),
+            worker: id >> self.sequence & (self.workers() - 1),
+            sequence: id & (self.per_tick() - 1),
+        }
+    }
+
+    /// The lowest and highest IDs of the ticks that touch `from_ms..to_ms`, if the layout has any.
+    pub fn bounds(&self, from_ms: i64, to_ms: i64) -> Option<(u64, u64)> {
+        (from_ms.max(self.epoch_ms) < to_ms.min(self.end_ms())).then(|| {
+            let past_last = self.tick_at(to_ms - 1).min(self.last_tick()) + 1;
+            (self.tick_at(from_ms) << self.time_shift(), (past_last << self.time_shift()) - 1)
+        })
+    }
+}

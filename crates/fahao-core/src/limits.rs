@@ -1,0 +1,45 @@
+//! The limits that do not depend on configuration.
+
+use crate::{Result, refuse};
+
+/// The highest ID. One below `i64::MAX`, because a counter stores the first number not yet granted.
+pub const MAX_ID: u64 = i64::MAX as u64 - 1;
+/// IDs in one request, and in one lease of snowflakes.
+pub const MAX_BATCH: u64 = 100_000;
+/// IDs in one lease from a counter.
+pub const MAX_LEASE: u64 = 10_000_000;
+/// Characters in the name of a sequence or token.
+pub const MAX_NAME_CHARS: usize = 128;
+/// Characters in a description.
+pub const MAX_DESCRIPTION_CHARS: usize = 256;
+/// Bytes in a request body or a RESP command.
+pub const MAX_REQUEST_BYTES: usize = 64 * 1024;
+/// Callers who may wait on one sequence at a time.
+pub const MAX_WAITERS: usize = 65_536;
+/// Entries in one page of a list.
+pub const MAX_PAGE: usize = 1000;
+
+/// Checks a name that is about to be created.
+///
+/// Outer spaces are refused because SQL collations ignore them, and dots because URLs do.
+pub fn check_name(name: &str) -> Result<()> {
+    let chars = name.chars().count();
+    if !(1..=MAX_NAME_CHARS).contains(&chars) {
+        refuse!(BadRequest, "a name has 1 to {MAX_NAME_CHARS} characters, and this one has {chars}");
+    }
+    if name.contains(char::is_control) || name.trim() != name || matches!(name, "." | "..") {
+        refuse!(
+            BadRequest,
+            "the name {name:?} has a control character or an outer space, or is only dots; remove them"
+        );
+    }
+    Ok(())
+}
+
+/// Checks how many IDs a caller asks for.
+pub fn check_count(count: u64, most: u64) -> Result<()> {
+    if !(1..=most).contains(&count) {
+        refuse!(BadRequest, "count must be from 1 to {most}, not {count}; for more, ask several times");
+    }
+    Ok(())
+}

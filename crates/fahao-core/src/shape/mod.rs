@@ -1,0 +1,236 @@
+//! What a raw number becomes before a caller sees it: scrambled, then sharded, then formatted.
+//!
+//! Invariant: each step is one-to-one on the numbers below [`Form::room`].
+
+mod alphabet;
+pub mod ff1;
+mod period;
+mod scramble;
+mod template;
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+use self::alphabet::Alphabet;
+pub use self::period::Periods;
+use self::scramble::Scrambler;
+pub use self::scramble::{Domain, Key};
+use self::template::Template;
+use crate::definition::Definition;
+use crate::layout::Bits;
+use crate::limits::MAX_ID;
+use crate::notation::instant;
+use crate::{Result, error, refuse};
+
+const MAX_SHARD_BITS: u32 = 20;
+
+/// The transforms of a definition, checked.
+#[derive(Clone, Debug)]
+pub struct Form {
+    domain: Option<Domain>,
+    shard_bits: u32,
+    template: Template,
+    /// Whether an ID is more than a number with leading zeros.
+    textual: bool,
+    zone: TimeZone,
+    periods: Option<Periods>,
+    layout: Option<Bits>,
+    room: u64,
+}
+
+impl Form {
+    /// Checks the transforms of `definition`, over snowflakes of `layout` or else over a counter.
+    pub fn new(definition: &Definition, layout: Option<Bits>) -> Result<Self> {
+        let domain = definition.scramble.as_ref().map(Domain::new).transpose()?;
+        let shard_bits = u32::from(definition.shard_bits.unwrap_or(0));
+        if shard_bits > MAX_SHARD_BITS {
+            refuse!(BadRequest, "shard_bits is at most {MAX_SHARD_BITS}, not {shard_bits}");
+        }
+        if shard_bits > 0 && domain.is_some_and(|domain| domain.radix != 2 || domain.length + shard_bits > 63)
+        {
+            refuse!(
+                BadRequest,
+                "shard_bits go below the scrambled number, so use scramble.bits of at most {}",
+                63 - shard_bits
+            );
+        }
+        let is_code = domain.is_some_and(|domain| domain.radix == 32);
+        let alphabet = if is_code { Alphabet::Crockford } else { Alphabet::Decimal };
+        let mut template = Template::parse(definition.format.as_deref().unwrap_or("{id}"), alphabet)?;
+        if let Some(domain) = domain.filter(|domain| domain.radix != 2) {
+            let width = *template.width.get_or_insert(domain.length as usize);
+            if is_code && width != domain.length as usize {
+                refuse!(
+                    BadRequest,
+                    "the code has {} characters, so write {{id}} without a width",
+                    domain.length
+                );
+            }
+        }
+
+        let printable = template.width.and_then(|width| alphabet.radix().checked_pow(width as u32));
+        let unscrambled_room = printable.unwrap_or(u64::MAX).min(1 << 63) >> shard_bits;
+        // Scrambled numbers and snowflakes fill their whole range from the first day on.
+        let needed = domain.map(|domain| domain.size()).or(layout.map(|layout| 1 << layout.total()));
+        if unscrambled_room < needed.unwrap_or(2) {
+            let width = alphabet.width_of((needed.unwrap_or(2) << shard_bits) - 1);
+            refuse!(BadRequest, "these IDs take up to {width} characters; widen the format's {{id:WIDTH}}");
+        }
+        let room = needed.unwrap_or(unscrambled_room);
+        if let Some(layout) = layout.filter(|layout| room < 1 << layout.total()) {
+            refuse!(BadRequest, "the snowflake has {0} bits, so scramble at least {0} bits", layout.total());
+        }
+
+        let zone = match definition.zone.as_deref() {
+            Some(_) if !template.is_dated() => {
+                refuse!(BadRequest, "zone needs a format with {{date:…}}; add one or remove zone")
+            }
+            Some(name) => TimeZone::get(name).map_err(|_| {
+                error!(BadRequest, "no time zone is named {name:?}; use an IANA name such as Asia/Shanghai")
+            })?,
+            None => TimeZone::UTC,
+        };
+        let periods = definition.reset.map(|reset| {
+            template.check_names_period(reset)?;
+            Periods::new(reset, zone.clone(), room, !template.has("Y"))
+        });
+        let (periods, textual) = (periods.transpose()?, is_code || definition.format.is_some());
+        Ok(Self { domain, shard_bits, template, textual, zone, periods, layout, room: room.min(MAX_ID + 1) })
+    }
+
+    /// How many raw numbers fit, in each period if there are periods.
+    pub fn room(&self) -> u64 {
+        self.room
+    }
+
+    /// Whether callers see the raw numbers as they are.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.domain.is_none() && self.shard_bits == 0 && !self.textual
+    }
+
+    /// Whether IDs are text rather than numbers.
+    pub fn is_textual(&self) -> bool {
+        self.textual
+    }
+
+    /// Whether IDs are scrambled.
+    pub fn is_scrambled(&self) -> bool {
+        self.domain.is_some()
+    }
+
+    /// Whether IDs show a date.
+    pub fn is_dated(&self) -> bool {
+        self.template.is_dated()
+    }
+
+    /// How many of an ID's lowest bits are the shard.
+    pub fn shard_bits(&self) -> u32 {
+        self.shard_bits
+    }
+
+    /// The periods, if the counter is reset.
+    pub fn periods(&self) -> Option<&Periods> {
+        self.periods.as_ref()
+    }
+
+    /// Checks the shard that a caller named.
+    pub fn check_shard(&self, shard: Option<u64>) -> Result<u64> {
+        let most = (1 << self.shard_bits) - 1;
+        match shard {
+            None if self.shard_bits == 0 => Ok(0),
+            Some(_) if self.shard_bits == 0 => {
+                refuse!(BadRequest, "this sequence has no shard_bits; leave the shard out")
+            }
+            Some(shard) if shard <= most => Ok(shard),
+            Some(shard) => refuse!(BadRequest, "shard must be from 0 to {most}, not {shard}"),
+            None => refuse!(BadRequest, "this sequence needs a shard from 0 to {most}"),
+        }
+    }
+}
+
+/// A [`Form`] with its key.
+#[derive(Clone)]
+pub struct Shape {
+    form: Form,
+    scrambler: Option<Scrambler>,
+}
+
+/// An ID, taken apart.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parts {
+    /// The ID as it was printed.
+    pub text: String,
+    /// The counter's number within its period, or the snowflake.
+    pub raw: u64,
+    /// The first day of the period.
+    pub period: Option<jiff::civil::Date>,
+    /// The shard.
+    pub shard: Option<u64>,
+}
+
+impl Shape {
+    /// Joins `form` with its key, which a scrambled form must have.
+    pub fn new(form: Form, key: Option<&Key>) -> Result<Self> {
+        let scrambler = match (form.domain, key) {
+            (Some(domain), Some(key)) => Some(Scrambler::new(domain, key, form.periods.is_some())),
+            (Some(_), None) => refuse!(BadRequest, "a scrambled sequence needs its key"),
+            (None, _) => None,
+        };
+        Ok(Self { form, scrambler })
+    }
+
+    /// The transforms.
+    #[inline]
+    pub fn form(&self) -> &Form {
+        &self.form
+    }
+
+    /// The number in the ID made from `raw`.
+    pub fn number(&self, raw: u64, shard: u64) -> u64 {
+        let (period, n) = self.form.periods.as_ref().map_or((0, raw), |periods| periods.split(raw));
+        let n = self.scrambler.as_ref().map_or(n, |scrambler| scrambler.scramble(period as u32, n));
+        n << self.form.shard_bits | shard
+    }
+
+    /// Appends the ID made from `raw`. `now_ms` is its date only if `raw` itself holds none.
+    pub fn write(&self, raw: u64, shard: u64, now_ms: i64, out: &mut String) {
+        let form = &self.form;
+        let time = match (&form.periods, form.layout) {
+            _ if !form.is_dated() => DateTime::ZERO,
+            (Some(periods), _) => periods.first_day(periods.split(raw).0).into(),
+            (None, Some(layout)) => form.zone.to_datetime(instant(layout.start_ms(layout.split(raw).tick))),
+            (None, None) => form.zone.to_datetime(instant(now_ms)),
+        };
+        form.template.write(time, self.number(raw, shard), out);
+    }
+
+    /// Takes apart an ID as a person may have typed it.
+    pub fn read(&self, typed: &str) -> Result<Parts> {
+        let form = &self.form;
+        if !form.textual && typed.trim_start().starts_with('-') {
+            refuse!(BadRequest, "{typed:?} is negative, and no ID is");
+        }
+        // A scrambled number that was stored as a number has lost its leading zeros.
+        let mut template = form.template.clone();
+        template.width = template.width.filter(|_| form.textual);
+        let reading = template.read(typed)?;
+        let (n, shard) = (reading.number >> form.shard_bits, reading.number % (1 << form.shard_bits));
+        if n > MAX_ID + 1 || (n >= form.room && form.room <= MAX_ID) {
+            refuse!(
+                BadRequest,
+                "{typed:?} is too large: this sequence's numbers stay below {}",
+                form.room << form.shard_bits
+            );
+        }
+        let period = form.periods.as_ref().map(|periods| periods.of(reading.time.date()));
+        let raw = self
+            .scrambler
+            .as_ref()
+            .map_or(n, |scrambler| scrambler.unscramble(period.unwrap_or(0) as u32, n));
+        let mut text = String::new();
+        form.template.write(reading.time, reading.number, &mut text);
+        let period = period.map(|_| reading.time.date());
+        Ok(Parts { text, raw, period, shard: (form.shard_bits > 0).then_some(shard) })
+    }
+}
