@@ -1,0 +1,153 @@
+//! What stands behind a [`Sequence`](crate::Sequence), and the forms in which IDs travel.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fahao_core::decode::Decoded;
+use fahao_core::range::{IdRange, WireRange};
+use fahao_core::{Code, Error, Result, error, refuse};
+use serde::{Deserialize, Serialize};
+
+/// The longest that a caller waits for IDs.
+pub(crate) const DEADLINE: Duration = Duration::from_secs(5);
+
+/// What a caller asks for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request<'a> {
+    /// How many IDs.
+    pub count: u64,
+    /// For a sequence with `shard_bits`.
+    pub shard: Option<u64>,
+    /// For a name-based UUID.
+    pub name: Option<&'a str>,
+    /// Refuse a sequence whose IDs are text.
+    pub numeric: bool,
+}
+
+impl Request<'_> {
+    /// `count` IDs.
+    pub fn of(count: u64) -> Self {
+        Self { count, ..Self::default() }
+    }
+
+    pub(crate) fn check_numeric(&self, is_numeric: bool) -> Result<()> {
+        if self.numeric && !is_numeric {
+            refuse!(BadRequest, "this sequence's IDs are text; use next_text, /v1/ids or FAHAO.NEXT");
+        }
+        Ok(())
+    }
+}
+
+/// IDs on their way to a caller.
+#[derive(Debug)]
+pub enum Ids {
+    /// Plain numbers.
+    Ranges(Vec<IdRange>),
+    /// Any other IDs, each followed by a newline.
+    Lines(String),
+}
+
+impl Ids {
+    /// The IDs as numbers, for a request that was [`numeric`](Request::numeric).
+    pub fn numbers(&self) -> Result<Vec<u64>> {
+        match self {
+            Self::Ranges(ranges) => Ok(ranges.iter().flat_map(|range| range.ids()).collect()),
+            Self::Lines(lines) => lines
+                .lines()
+                .map(|line| line.parse().map_err(|_| error!(BadRequest, "{line:?} is no number")))
+                .collect(),
+        }
+    }
+
+    /// The IDs as text, each followed by a newline.
+    pub fn into_lines(self) -> Vec<u8> {
+        match self {
+            Self::Ranges(ranges) => fahao_core::decimal::lines(&ranges),
+            Self::Lines(lines) => lines.into_bytes(),
+        }
+    }
+
+    /// The IDs as text.
+    pub fn texts(self) -> Vec<String> {
+        String::from_utf8_lossy(&self.into_lines()).lines().map(String::from).collect()
+    }
+}
+
+/// A sequence on this node, or on servers.
+#[async_trait]
+pub trait Engine: Send + Sync {
+    /// One numeric ID, if it can be had without waiting.
+    fn try_next(&self) -> Option<u64>;
+
+    /// All the IDs asked for, or none.
+    async fn draw(&self, request: Request<'_>) -> Result<Ids>;
+
+    /// Takes an ID apart.
+    async fn decode(&self, id: &str) -> Result<Decoded>;
+}
+
+/// Ranges handed to a client that issues from them.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Lease {
+    /// Exactly as many IDs in all as were asked for.
+    pub ranges: Vec<WireRange>,
+    /// For snowflakes: for how long the time in these IDs is close enough to the truth.
+    pub fresh_ms: Option<u64>,
+}
+
+/// How a client gets the IDs of a sequence that cannot be leased.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Delivery {
+    /// In ready batches, which it may keep.
+    Batch,
+    /// With one request a call.
+    Direct,
+}
+
+/// A problem document of RFC 9457.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Problem {
+    /// The HTTP status.
+    pub status: u16,
+    /// The code, in words.
+    pub title: String,
+    /// What to branch on.
+    pub code: Code,
+    /// What happened and what to do.
+    pub detail: String,
+    /// When a lease is refused: how to get the IDs instead.
+    pub delivery: Option<Delivery>,
+    /// With `delivery`: for how long a batch may be kept.
+    pub fresh_ms: Option<u64>,
+    /// With `delivery`: whether the IDs are numbers.
+    pub numeric: Option<bool>,
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let (code, detail) = (error.code(), error.message().into());
+        let title = code.as_str().replace('_', " ");
+        Self { status: code.status(), title, code, detail, delivery: None, fresh_ms: None, numeric: None }
+    }
+}
+
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        Self::new(problem.code, problem.detail)
+    }
+}
+
+/// Whether trying again may help.
+pub(crate) fn is_transient(error: &Error) -> bool {
+    matches!(error.code(), Code::StoreUnavailable | Code::Unavailable | Code::Overloaded)
+}
+
+pub(crate) fn stopped() -> Error {
+    error!(Unavailable, "this fahao has been closed and issues no more IDs")
+}

@@ -1,0 +1,125 @@
+//! The entry point: a store or some servers, and the sequences on them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use fahao_core::Result;
+use fahao_core::definition::Definition;
+
+use crate::Sequence;
+use crate::buffer::Buffer;
+use crate::engine::Engine;
+use crate::host::Background;
+
+/// Where sequences are found.
+#[async_trait]
+pub(crate) trait Directory: Send + Sync {
+    /// The sequence's engine, and its buffer if callers may take from that directly.
+    async fn find(&self, name: &str) -> Result<(Arc<dyn Engine>, Option<Arc<Buffer>>)>;
+
+    async fn define(&self, name: &str, definition: &Definition) -> Result<()>;
+
+    async fn close(&self);
+}
+
+/// A source of sequences. Open one a process and clone it.
+///
+/// When the last clone and the last of its sequences are dropped, it is [closed](Self::close).
+#[derive(Clone)]
+pub struct Fahao {
+    directory: Arc<dyn Directory>,
+    background: Arc<Background>,
+}
+
+impl Fahao {
+    fn new(directory: Arc<dyn Directory>, background: Background) -> Self {
+        let closing = directory.clone();
+        *background.last_task.lock() = Some(Box::pin(async move { closing.close().await }));
+        Self { directory, background: Arc::new(background) }
+    }
+
+    /// The sequence named `name`.
+    pub async fn sequence(&self, name: &str) -> Result<Sequence> {
+        let (engine, buffer) = self.directory.find(name).await?;
+        Ok(Sequence::new(engine, buffer, self.background.clone()))
+    }
+
+    /// Creates a sequence, or finds it if it exists with this very definition.
+    ///
+    /// ```
+    /// # #[cfg(feature = "sqlite")]
+    /// # #[tokio::main]
+    /// # async fn main() -> fahao::Result<()> {
+    /// # let dir = tempfile::tempdir().unwrap();
+    /// # let fahao = fahao::Fahao::open(&format!("sqlite:{}/ids.db", dir.path().display())).await?;
+    /// let invoices = fahao.create("invoices", &r#"{"format":"INV-{id:5}","start":42}"#.parse()?).await?;
+    /// assert_eq!(invoices.next_text().await?, "INV-00042");
+    /// assert_eq!(invoices.decode("inv ooo42").await?.counter, Some(42));
+    /// # Ok(())
+    /// # }
+    /// # #[cfg(not(feature = "sqlite"))]
+    /// # fn main() {}
+    /// ```
+    pub async fn create(&self, name: &str, definition: &Definition) -> Result<Sequence> {
+        self.directory.define(name, definition).await?;
+        self.sequence(name).await
+    }
+
+    /// Stops issuing, saves the state file, and releases worker numbers if there is none.
+    ///
+    /// Dropping does the same, but blocks the thread while it does.
+    pub async fn close(&self) {
+        self.directory.close().await;
+    }
+}
+
+#[cfg(feature = "embedded")]
+impl Fahao {
+    /// Opens the store at `url` with the default [`Config`](crate::Config).
+    pub async fn open(url: &str) -> Result<Self> {
+        Self::open_with(crate::Config::new(url)).await
+    }
+
+    /// Opens the stores of `config`.
+    pub async fn open_with(config: crate::Config) -> Result<Self> {
+        Ok(Self::open_node(config).await?.0)
+    }
+
+    #[doc(hidden)]
+    pub async fn open_node(config: crate::Config) -> Result<(Self, Arc<crate::node::Node>)> {
+        let background = Background::start()?;
+        let node = crate::node::Node::open(background.host.clone(), config).await?;
+        Ok((Self::new(node.clone(), background), node))
+    }
+}
+
+#[cfg(feature = "client")]
+impl Fahao {
+    /// Uses the fahao servers at `urls`, separated by commas, with the default
+    /// [`ClientConfig`](crate::ClientConfig).
+    ///
+    /// ```no_run
+    /// # async fn example() -> fahao::Result<()> {
+    /// let fahao = fahao::Fahao::connect("http://ids-1:8080,http://ids-2:8080").await?;
+    /// let id = fahao.sequence("orders").await?.next().await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn connect(urls: &str) -> Result<Self> {
+        Self::connect_with(crate::ClientConfig::new(urls)).await
+    }
+
+    /// Uses the servers of `config`. None is contacted until a sequence is asked for.
+    pub async fn connect_with(config: crate::ClientConfig) -> Result<Self> {
+        let background = Background::start()?;
+        let client = crate::client::Client::new(background.host.clone(), config)?;
+        Ok(Self::new(Arc::new(client), background))
+    }
+}
+
+impl fmt::Debug for Fahao {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fahao").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,9 @@
+//! What operators do to sequences.
+
+mod adopt;
+mod advance;
+mod define;
+mod relocate;
+mod seed;
+
+pub use self::advance::{Advance, Advanced};

@@ -1,0 +1,143 @@
+//! Reading and changing entries in the main store, and telling the other nodes.
+
+use std::sync::Arc;
+
+use fahao_core::limits::MAX_NAME_CHARS;
+use fahao_core::plan::Source;
+use fahao_core::{Error, Result, error, refuse};
+use fahao_store::Bump;
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use super::entry::{Entry, Home, Origin, Phase};
+
+pub(crate) const SEQUENCES: &str = "sequences";
+/// How many changes the feed names. A node that is further behind reloads all that it uses.
+const FEED_LENGTH: usize = 32;
+
+/// The latest changes. Nodes poll this one record, however many sequences they use.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Feed {
+    /// Each with a random number, so that a restored feed is not taken for the one that was seen.
+    changes: Vec<(u64, String)>,
+}
+
+impl Feed {
+    /// The names changed since `seen`, or `None` if that cannot be told.
+    pub fn since(&self, seen: &Self) -> Option<impl Iterator<Item = &str>> {
+        let known = match seen.changes.last() {
+            Some(last) => self.changes.iter().position(|change| change == last)? + 1,
+            None => (self.changes.len() < FEED_LENGTH).then_some(0)?,
+        };
+        Some(self.changes[known..].iter().map(|(_, name)| name.as_str()))
+    }
+}
+
+pub(crate) fn unknown(name: &str) -> Error {
+    error!(
+        UnknownSequence,
+        "no sequence is named {name:?}; see `fahao sequence list`, or create it with `fahao sequence create`"
+    )
+}
+
+pub(crate) fn retired(name: &str) -> Error {
+    error!(
+        UnknownSequence,
+        "the sequence {name:?} is retired; creating it again with the same definition goes on where it stopped"
+    )
+}
+
+impl Context {
+    /// The sequence `name`, retired or not, as the stores have it now.
+    pub async fn load(&self, name: &str) -> Result<Option<Arc<Entry>>> {
+        if name.is_empty() || name.contains('\0') || name.chars().count() > MAX_NAME_CHARS {
+            return Ok(None);
+        }
+        self.stores.main.ready().await?;
+        let entry = match self.record(name).await? {
+            Some(entry) if entry.phase == Phase::Creating => Some(self.finish_creating(name, &entry).await?),
+            Some(entry) => Some(self.with_rows(name, entry).await?),
+            None if self.memory.entry(name).is_some_and(|entry| entry.origin == Origin::Fahao) => refuse!(
+                StoreRewound,
+                "the store has lost the definition of {name:?}, which this node has served; restore it by running \
+                 `fahao sequence advance` against this node"
+            ),
+            None => match self.foreign(name).await? {
+                // The row may be that of a sequence whose creation began after the first read.
+                Some(_) if self.record(name).await?.is_some() => return Box::pin(self.load(name)).await,
+                found => found,
+            },
+        };
+        Ok(entry.map(Arc::new))
+    }
+
+    /// As [`load`](Self::load), but the sequence must exist and not be retired.
+    pub async fn load_live(&self, name: &str) -> Result<Arc<Entry>> {
+        match self.load(name).await? {
+            Some(entry) if entry.phase == Phase::Retired => Err(retired(name)),
+            entry => entry.ok_or_else(|| unknown(name)),
+        }
+    }
+
+    pub async fn record(&self, name: &str) -> Result<Option<Entry>> {
+        Ok(self.stores.main.get(SEQUENCES, name).await?.map(|(entry, _)| entry))
+    }
+
+    /// Changes an entry and announces it. `known` stands in where the store has no record, as for
+    /// a row of Leaf's, and has the rows' latest facts.
+    pub async fn change(
+        &self,
+        name: &str,
+        known: &Entry,
+        change: impl Fn(&mut Entry) -> Result<()>,
+    ) -> Result<Arc<Entry>> {
+        let changed = |found: Option<Entry>| {
+            let mut entry = found.unwrap_or_else(|| known.clone());
+            if entry.origin != Origin::Fahao {
+                entry.take_rows_from(known);
+            }
+            change(&mut entry).map(|()| entry)
+        };
+        let entry = self.stores.main.update(SEQUENCES, name, changed).await?;
+        self.announce(name).await?;
+        Ok(Arc::new(entry))
+    }
+
+    pub async fn feed(&self) -> Result<Feed> {
+        Ok(self.stores.main.get("meta", "changes").await?.map(|(feed, _)| feed).unwrap_or_default())
+    }
+
+    async fn announce(&self, name: &str) -> Result<()> {
+        let extended = |feed: Option<Feed>| {
+            let mut changes = feed.unwrap_or_default().changes;
+            changes.push((self.host.random() >> 11, name.into()));
+            Ok(Feed { changes: changes.split_off(changes.len().saturating_sub(FEED_LENGTH)) })
+        };
+        self.stores.main.update("meta", "changes", extended).await.map(drop)
+    }
+
+    /// Creates the counters of an entry that was just written. The entry comes first, so that a
+    /// crash in between never leaves a row that is served without its definition.
+    pub async fn finish_creating(&self, name: &str, entry: &Entry) -> Result<Entry> {
+        for home in &entry.homes {
+            self.create_counter(entry, home, 0).await?;
+        }
+        let finished = |found: Option<Entry>| {
+            let mut entry = found.ok_or_else(|| unknown(name))?;
+            entry.phase = if entry.phase == Phase::Creating { Phase::Live } else { entry.phase };
+            Ok(entry)
+        };
+        self.stores.main.update(SEQUENCES, name, finished).await
+    }
+
+    /// Makes sure that the counter of `home` exists, at `least` or more.
+    pub async fn create_counter(&self, entry: &Entry, home: &Home, least: u64) -> Result<()> {
+        let Source::Counter(plan) = entry.plan()?.source else { return Ok(()) };
+        let (link, value) = (self.stores.of(home).await?, plan.start.max(least).max(home.floor));
+        let step = plan.sizing.map_or(1, |sizing| sizing.step as u32);
+        if entry.origin != Origin::TinyId {
+            link.call(link.store.create(home.table, &home.key, value, step)).await?;
+        }
+        link.call(link.store.bump(home.table, &home.key, Bump::advance(value))).await.map(drop)
+    }
+}

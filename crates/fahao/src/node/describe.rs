@@ -1,0 +1,300 @@
+//! Showing, listing and previewing sequences.
+
+use fahao_core::definition::{Access, Definition};
+use fahao_core::layout::{Bits, Fields};
+use fahao_core::limits::MAX_PAGE;
+use fahao_core::notation::{Big, instant};
+use fahao_core::plan::{Plan, Source};
+use fahao_core::shape::{Key, Shape};
+use fahao_core::uuids::UuidMaker;
+use fahao_core::{Result, error};
+use fahao_store::Counter;
+
+use super::Node;
+use super::entry::{Entry, Home, Phase};
+use super::snowflake::read_slots;
+use super::tokens::Rights;
+use super::views::{BitField, Capacity, CounterView, Preview, SequencePage, SequenceView, SlotView, Trouble};
+
+const YEAR_MS: i64 = 365 * 86_400_000;
+/// How many pages one search reads before it hands back a place to go on from.
+const PAGES_A_SEARCH: usize = 20;
+const PREVIEW_IDS: u64 = 3;
+
+/// Who is looking.
+#[derive(Clone, Copy)]
+pub struct Viewer<'a> {
+    /// What their token allows.
+    pub rights: Option<&'a Rights>,
+    /// Whether the server treats every sequence as closed.
+    pub all_closed: bool,
+}
+
+impl Viewer<'_> {
+    /// Whether they may see figures that tell of business volume.
+    pub fn may_see(&self, name: &str, is_closed_or_scrambled: bool) -> bool {
+        !(self.all_closed || is_closed_or_scrambled) || self.rights.is_some_and(|rights| rights.covers(name))
+    }
+
+    fn may_see_entry(&self, name: &str, entry: &Entry) -> bool {
+        self.may_see(
+            name,
+            entry.definition.access == Some(Access::Token) || entry.definition.scramble.is_some(),
+        )
+    }
+}
+
+/// The warning for a layout's last year.
+pub(crate) fn ending(bits: &Bits, now_ms: i64) -> Option<Trouble> {
+    let detail = || {
+        format!(
+            "its layout ends at {}; move callers to a sequence with a later end before then",
+            instant(bits.last_ms())
+        )
+    };
+    (bits.end_ms().saturating_sub(now_ms) < YEAR_MS).then(|| Trouble::warning(detail()))
+}
+
+fn capacity(plan: &Plan, stripes: usize) -> Capacity {
+    let mut capacity = Capacity::default();
+    let mut widths = Vec::new();
+    match &plan.source {
+        Source::Counter(counter) => {
+            capacity.ids = Some(Big((counter.end - counter.start) / counter.stride * stripes.max(1) as u64));
+            widths.extend((plan.form.shard_bits() > 0).then(|| ("counter", 63 - plan.form.shard_bits())));
+        }
+        Source::Snowflake(flake) => {
+            capacity.ends_at = Some(instant(flake.bits.last_ms()).to_string());
+            (capacity.workers, capacity.datacenters) =
+                (Some(flake.bits.workers()), Some(flake.bits.datacenters()));
+            capacity.ids_per_second_per_worker = Some(flake.bits.per_second());
+            widths.extend(flake.bits.widths());
+        }
+        Source::Uuid(_) => {}
+    }
+    let fields = widths.into_iter().chain([("shard", plan.form.shard_bits())]).filter(|(_, bits)| *bits > 0);
+    let fields: Vec<_> = fields.map(|(name, bits)| BitField { name: name.into(), bits }).collect();
+    capacity.fields = Some(fields).filter(|fields| !fields.is_empty() && !plan.form.is_scrambled());
+    capacity
+}
+
+impl Node {
+    /// One sequence, with its counters or slots as their stores have them.
+    pub async fn describe(&self, name: &str, viewer: Viewer<'_>) -> Result<SequenceView> {
+        let entry = self.look_up(name).await?;
+        let (mut view, plan) = (self.summary(name, &entry, viewer), entry.plan()?);
+        match (&plan.source, entry.homes.first()) {
+            _ if view.concealed => {}
+            (Source::Counter(_), _) => {
+                let counters = entry.homes.iter().map(|home| self.counter_view(name, home, &plan));
+                view.counters = Some(futures_util::future::join_all(counters).await);
+            }
+            (Source::Snowflake(flake), Some(home)) => {
+                match self.slot_views(name, home, &flake.bits, flake.max_lead).await {
+                    Ok(slots) => view.slots = Some(slots),
+                    Err(error) if view.troubles.is_empty() => view.troubles.push(error.into()),
+                    Err(_) => {}
+                }
+            }
+            _ => {}
+        }
+        // The ranges of a scrambled sequence would let their reader work back to the counter.
+        let shows_ranges = !plan.form.is_scrambled() || viewer.rights.is_some_and(|rights| rights.admin);
+        if let (Some(status), Some(served), true) = (&mut view.status, self.opened(name), shows_ranges) {
+            status.ranges = served.held_ranges();
+        }
+        Ok(view)
+    }
+
+    /// The first `limit` sequences after the name `after` whose name or description holds `search`.
+    pub async fn list(&self, after: &str, search: &str, limit: usize, viewer: Viewer<'_>) -> SequencePage {
+        let (context, search) = (&self.context, search.to_lowercase());
+        let mut found = SequencePage { next: Some(after.into()), ..SequencePage::default() };
+        for _ in 0..PAGES_A_SEARCH {
+            let Some(after) = found.next.take() else { break };
+            let size = if search.is_empty() { limit } else { MAX_PAGE };
+            let page = if context.stores.main.trouble().is_none() {
+                context.page(&after, size).await.ok()
+            } else {
+                None
+            };
+            found.partial |= page.is_none();
+            let page = page.unwrap_or_else(|| context.remembered_page(&after, size));
+            found.next = page.next;
+            for (name, entry) in page.entries {
+                let description =
+                    entry.as_ref().ok().and_then(|entry| entry.definition.description.as_deref());
+                if !(name.to_lowercase().contains(&search)
+                    || description.is_some_and(|text| text.to_lowercase().contains(&search)))
+                {
+                    continue;
+                }
+                found.sequences.push(match entry {
+                    Ok(entry) if entry.phase == Phase::Retired => continue,
+                    Ok(entry) => self.summary(&name, &entry, viewer),
+                    Err(error) => {
+                        let error = if viewer.may_see(&name, true) {
+                            error
+                        } else {
+                            error!(Conflict, "its row or record is unusable; an admin token shows why")
+                        };
+                        SequenceView {
+                            name: name.clone(),
+                            troubles: vec![error.into()],
+                            ..SequenceView::default()
+                        }
+                    }
+                });
+                if found.sequences.len() == limit {
+                    found.next = Some(name);
+                    return found;
+                }
+            }
+        }
+        found
+    }
+
+    /// A page of `leaf_alloc`, less the rows that `viewer` may not see, and where the next page begins.
+    pub async fn leaf_rows(&self, after: &str, viewer: Viewer<'_>) -> Result<(Vec<Counter>, Option<String>)> {
+        let (mut rows, page) =
+            (self.context.leaf_rows(after, MAX_PAGE).await?, self.context.page(after, MAX_PAGE).await?);
+        rows.retain(|row| {
+            page.entries.get(&row.name).is_some_and(|entry| {
+                entry
+                    .as_ref()
+                    .map_or(viewer.may_see(&row.name, false), |entry| viewer.may_see_entry(&row.name, entry))
+            })
+        });
+        Ok((rows, page.next))
+    }
+
+    /// What `definition` would give. Nothing is written.
+    pub fn preview(&self, definition: &Definition) -> Result<Preview> {
+        let (plan, now_ms, mut rng) = (Plan::new(definition)?, self.context.clock.now_ms(), rand::rng());
+        let shape = Shape::new(plan.form.clone(), Some(&Key::generate(&mut rng)))?;
+        let mut preview = Preview {
+            capacity: capacity(&plan, definition.stripes.as_ref().map_or(1, |stripes| stripes.len())),
+            ..Preview::default()
+        };
+        let raws: Vec<u64> = match &plan.source {
+            Source::Counter(counter) => {
+                let base = plan
+                    .form
+                    .periods()
+                    .and_then(|periods| periods.join(periods.at(now_ms).0, 0))
+                    .unwrap_or(0);
+                let offset = definition
+                    .stripes
+                    .iter()
+                    .flatten()
+                    .next()
+                    .map_or(0, |(_, offset)| offset % counter.stride);
+                fahao_core::range::IdRange::stripe(
+                    base + counter.start,
+                    base + counter.end,
+                    counter.stride,
+                    offset,
+                )
+                .ids()
+                .take(PREVIEW_IDS as usize)
+                .collect()
+            }
+            Source::Snowflake(flake) => {
+                flake.bits.check_current(now_ms)?;
+                preview.troubles.extend(ending(&flake.bits, now_ms));
+                let id = |sequence| {
+                    flake.bits.join(Fields {
+                        tick: flake.bits.tick_at(now_ms),
+                        datacenter: 0,
+                        worker: 0,
+                        sequence,
+                    })
+                };
+                (0..PREVIEW_IDS.min(flake.bits.per_tick())).map(id).collect()
+            }
+            Source::Uuid(uuid) => {
+                let mut maker = UuidMaker::new(*uuid, None, &mut rng);
+                preview.ids = vec![String::new(); if uuid.is_named() { 1 } else { PREVIEW_IDS as usize }];
+                preview.ids.iter_mut().for_each(|id| uuid.write(maker.make(now_ms, "example", &mut rng), id));
+                Vec::new()
+            }
+        };
+        for raw in raws {
+            let mut id = String::new();
+            shape.write(raw, 0, now_ms, &mut id);
+            preview.ids.push(id);
+        }
+        Ok(preview)
+    }
+
+    fn summary(&self, name: &str, entry: &Entry, viewer: Viewer<'_>) -> SequenceView {
+        let mut view = SequenceView {
+            name: name.into(),
+            definition: entry.effective(),
+            origin: entry.origin,
+            retired: entry.phase == Phase::Retired,
+            concealed: !viewer.may_see_entry(name, entry),
+            ..SequenceView::default()
+        };
+        match entry.plan() {
+            Ok(plan) => {
+                view.capacity = capacity(&plan, entry.homes.len());
+                if let Source::Snowflake(flake) = &plan.source {
+                    view.troubles.extend(ending(&flake.bits, self.context.clock.now_ms()));
+                }
+            }
+            Err(error) => view.troubles.push(error.into()),
+        }
+        match self.opened(name).filter(|_| !view.concealed) {
+            Some(served) => (view.status, view.troubles) = (Some(served.status()), served.troubles()),
+            None => view.troubles.extend(
+                entry
+                    .homes
+                    .iter()
+                    .find(|home| home.rewound.is_some())
+                    .map(|home| home.rewind_error(name).into()),
+            ),
+        }
+        view
+    }
+
+    async fn counter_view(&self, name: &str, home: &Home, plan: &Plan) -> CounterView {
+        let read = async {
+            let link = self.context.stores.named(&home.store)?;
+            link.trouble().map_or(Ok(()), Err)?;
+            let link = self.context.stores.of(home).await?;
+            let row = link.call(link.store.read(home.table, &home.key)).await?;
+            row.map(|row| row.value.max(0).unsigned_abs()).ok_or_else(|| home.rewind_error(name))
+        };
+        let value = read.await.map(|value| {
+            plan.form.periods().map_or(value, |periods| periods.split(value.saturating_sub(1)).1 + 1)
+        });
+        let trouble = value.clone().err().or(home.rewound.map(|_| home.rewind_error(name)));
+        CounterView {
+            store: home.store.clone(),
+            offset: home.offset,
+            value: value.ok().map(Big),
+            trouble: trouble.map(Into::into),
+        }
+    }
+
+    async fn slot_views(&self, name: &str, home: &Home, bits: &Bits, max_lead: u64) -> Result<Vec<SlotView>> {
+        let (context, now_ms) = (&self.context, self.context.clock.now_ms());
+        context.stores.named(&home.store)?.trouble().map_or(Ok(()), Err)?;
+        let slots = read_slots(context.stores.of(home).await?, name).await?.into_iter();
+        let views = slots.map(|((datacenter, worker), (slot, _))| SlotView {
+            datacenter,
+            worker,
+            mine: slot.label == context.label && slot.holder.is_some(),
+            free: slot.is_free(bits.tick_at(now_ms), max_lead),
+            reported_at: instant(slot.reported_unix_ms).to_string(),
+            skew_ms: slot.skew_ms,
+            seconds_left: bits.start_ms(slot.horizon + 1).saturating_sub(now_ms).max(0) as f64 / 1000.0,
+            holder: slot.label,
+        });
+        let mut views: Vec<_> = views.collect();
+        views.sort_by_key(|slot| slot.free);
+        views.truncate(MAX_PAGE);
+        Ok(views)
+    }
+}
