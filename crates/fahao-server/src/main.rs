@@ -1,1 +1,5 @@
-fn main(){}
+//! The `fahao` command.
+
+fn main() -> std::process::ExitCode {
+    fahao_server::run()
+}

@@ -1,0 +1,91 @@
+//! The command line.
+
+mod client;
+mod doctor;
+mod ids;
+mod import;
+mod output;
+mod sequence;
+mod token;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use fahao_core::{Result, error};
+
+use crate::settings::Settings;
+
+/// Unique IDs that no crash, clock or redeploy can repeat.
+#[derive(Parser)]
+#[command(name = "fahao", version, after_help = "To begin:  fahao serve\nThen:      fahao next default")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a node
+    #[command(
+        after_help = "FAHAO_ADMIN_TOKEN sets the admin token. Without it, one is generated into the data directory."
+    )]
+    Serve(Settings),
+    /// Take IDs from a sequence
+    Next(ids::Next),
+    /// Check an ID and take it apart, or find the IDs of a time range
+    Decode(ids::Decode),
+    /// Create, look at and change sequences
+    Sequence(sequence::Command),
+    /// Create, list and revoke tokens
+    Token(token::Command),
+    /// Check a node's settings against its stores, without writing anything
+    Doctor(doctor::Doctor),
+    /// Turn Leaf's or TinyID's properties file into a fahao TOML file
+    Import(import::Import),
+    /// Print a script that completes fahao's commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the command that the process was started with.
+pub fn run() -> ExitCode {
+    let command = Cli::parse().command;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = runtime
+        .map_err(|error| error!(Unavailable, "cannot start: {error}"))
+        .and_then(|runtime| runtime.block_on(dispatch(command)));
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // A message may quote a value that was given in the wrong place.
+            let words = error
+                .to_string()
+                .split('"')
+                .map(|part| if is_url(part) { fahao_store::redact(part) } else { part.into() })
+                .collect::<Vec<_>>();
+            eprintln!("fahao: {}", words.join("\""));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn is_url(text: &str) -> bool {
+    text.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(' '))
+}
+
+async fn dispatch(command: Command) -> Result<()> {
+    match command {
+        Command::Serve(settings) => crate::serve::serve(settings.with_file()?).await,
+        Command::Next(next) => next.run().await,
+        Command::Decode(decode) => decode.run().await,
+        Command::Sequence(command) => command.run().await,
+        Command::Token(command) => command.run().await,
+        Command::Doctor(doctor) => doctor.run().await,
+        Command::Import(import) => import.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "fahao", &mut script);
+            output::print(String::from_utf8_lossy(&script));
+            Ok(())
+        }
+    }
+}

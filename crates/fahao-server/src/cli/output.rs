@@ -1,0 +1,50 @@
+//! Printing for people: aligned tables, in which users' text cannot steer the terminal.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use comfy_table::{Table, presets};
+use serde_json::Value;
+
+/// Prints a line. A reader that has gone, as with `| head`, is no error.
+pub fn print(text: impl Display) {
+    _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// A JSON value as it stands in a cell.
+pub fn cell(value: &Value) -> String {
+    let text = match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.clone(),
+        Value::Number(number) if number.is_f64() => format!("{:.1}", number.as_f64().unwrap_or_default()),
+        Value::Array(items) if items.iter().all(Value::is_string) => {
+            items.iter().map(cell).collect::<Vec<_>>().join(", ")
+        }
+        other => other.to_string(),
+    };
+    text.chars()
+        .map(|symbol| if symbol.is_control() { symbol.escape_default().to_string() } else { symbol.into() })
+        .collect()
+}
+
+pub fn aligned(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+/// A table of `items`, with a heading and a JSON pointer for each column.
+pub fn table(columns: &[(&str, &str)], items: &Value) -> String {
+    let row = |item: &Value| {
+        columns.iter().map(|(_, pointer)| cell(item.pointer(pointer).unwrap_or(&Value::Null))).collect()
+    };
+    let heading = columns.iter().map(|(heading, _)| (*heading).into()).collect();
+    aligned([heading].into_iter().chain(items.as_array().into_iter().flatten().map(row)))
+}
+
+/// The keys of `object` that `shown` allows, one a row.
+pub fn pairs(object: &Value, shown: impl Fn(&str) -> bool) -> Vec<Vec<String>> {
+    let entries = object.as_object().into_iter().flatten().filter(|(key, _)| shown(key));
+    entries.map(|(key, value)| vec![key.clone(), cell(value)]).collect()
+}

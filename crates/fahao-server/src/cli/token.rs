@@ -1,0 +1,73 @@
+//! `fahao token …`
+
+use clap::Subcommand;
+use fahao::Result;
+use fahao::internal::path_segment;
+use serde_json::json;
+
+use super::client::Client;
+use super::output::{cell, table};
+
+#[derive(clap::Args)]
+pub struct Command {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    client: Client,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Create a token and print it, this once
+    #[command(group = clap::ArgGroup::new("rights").required(true))]
+    Create {
+        /// What to call it in lists and logs
+        name: String,
+        /// A sequence that it may draw from and see, or '*' for all; repeat the flag for each
+        #[arg(long, value_name = "NAME", group = "rights")]
+        sequence: Vec<String>,
+        /// Let it do everything, changes included
+        #[arg(long, group = "rights")]
+        admin: bool,
+    },
+    /// List tokens
+    List,
+    /// Revoke a token, on every node within seconds
+    Revoke { name: String },
+}
+
+impl Command {
+    pub async fn run(self) -> Result<()> {
+        let client = &self.client;
+        match self.action {
+            Action::Create { name, sequence, admin } => {
+                let reply = client
+                    .send(
+                        "POST",
+                        "/v1/tokens",
+                        Some(json!({"name": name, "sequences": sequence, "admin": admin})),
+                    )
+                    .await?;
+                eprintln!("Keep this token now: it is stored only as a hash.");
+                client.show(&reply, |reply| cell(&reply["token"]));
+            }
+            Action::List => {
+                let columns = [
+                    ("NAME", "/name"),
+                    ("ADMIN", "/admin"),
+                    ("SEQUENCES", "/sequences"),
+                    ("CREATED", "/created"),
+                ];
+                client.show(&client.send("GET", "/v1/tokens", None).await?, |reply| {
+                    table(&columns, &reply["tokens"])
+                });
+            }
+            Action::Revoke { name } => {
+                let reply =
+                    client.send("DELETE", &format!("/v1/tokens/{}", path_segment(&name)), None).await?;
+                client.show(&reply, |reply| format!("Revoked {}.", cell(&reply["name"])));
+            }
+        }
+        Ok(())
+    }
+}

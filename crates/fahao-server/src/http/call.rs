@@ -1,0 +1,93 @@
+//! A request as a handler sees it.
+
+use std::borrow::Cow;
+use std::net::SocketAddr;
+
+use fahao_core::limits::MAX_NAME_CHARS;
+use fahao_core::{Result, error, notation, refuse};
+use percent_encoding::percent_decode_str;
+use serde::de::DeserializeOwned;
+use url::form_urlencoded;
+
+use super::wire::Request;
+use crate::app::{App, Caller};
+
+pub struct Call<'a> {
+    pub app: &'a App,
+    pub request: &'a Request<'a>,
+    pub peer: SocketAddr,
+    /// What stood for the `{…}` parts of the route, decoded.
+    pub parts: Vec<Cow<'a, str>>,
+}
+
+pub fn decode_segment(segment: &str) -> Result<Cow<'_, str>> {
+    percent_decode_str(segment)
+        .decode_utf8()
+        .map_err(|_| error!(BadRequest, "the path is not UTF-8 once decoded; escape names as UTF-8"))
+}
+
+impl Call<'_> {
+    /// The route's first part.
+    pub fn name(&self) -> &str {
+        self.parts.first().map_or("", |name| name)
+    }
+
+    pub async fn caller(&self) -> Caller {
+        self.app.caller(self.request.token).await
+    }
+
+    /// The query parameter `key`, which may be given once.
+    pub fn query(&self, key: &str) -> Result<Option<Cow<'_, str>>> {
+        let mut values =
+            form_urlencoded::parse(self.request.query.as_bytes()).filter(|(given, _)| given == key);
+        match (values.next(), values.next()) {
+            (_, Some(_)) => refuse!(BadRequest, "{key} is given more than once; give it once"),
+            (first, None) => Ok(first.map(|(_, value)| value)),
+        }
+    }
+
+    pub fn number(&self, key: &str) -> Result<Option<u64>> {
+        let parse = |text: Cow<'_, str>| {
+            text.parse().map_err(|_| error!(BadRequest, "{key} must be a whole number, not {text:?}"))
+        };
+        self.query(key)?.map(parse).transpose()
+    }
+
+    /// The name after which a page begins.
+    pub fn after(&self) -> Result<Cow<'_, str>> {
+        let after = self.query("after")?.unwrap_or_default();
+        if after.contains('\0') || after.chars().count() > MAX_NAME_CHARS {
+            refuse!(BadRequest, "after must be the name of a sequence; pass the `next` of the previous page");
+        }
+        Ok(after)
+    }
+
+    pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
+        notation::from_json(&self.request.body)
+    }
+}
+
+/// The one of `offers` that `accept` ranks highest, the earliest among equals; `None` if it rules all out.
+pub fn negotiate<'a>(accept: &str, offers: &[&'a str]) -> Option<&'a str> {
+    let rank = |offer: &str| {
+        let essence = offer.split(';').next().unwrap_or(offer);
+        let ranges = accept.split(',').filter_map(|range| {
+            let mut parts = range.split(';').map(str::trim);
+            let exactness = match parts.next()? {
+                "*/*" | "" => 0,
+                range if range.strip_suffix('*').is_some_and(|kind| essence.starts_with(kind)) => 1,
+                range if range.eq_ignore_ascii_case(essence) => 2,
+                _ => return None,
+            };
+            let quality = parts.find_map(|part| part.strip_prefix("q=")?.parse::<f32>().ok()).unwrap_or(1.0);
+            Some((exactness, (quality * 1000.0) as u32))
+        });
+        ranges.max().filter(|(_, quality)| *quality > 0).map(|(exactness, quality)| (quality, exactness))
+    };
+    offers
+        .iter()
+        .rev()
+        .filter_map(|offer| Some((rank(offer)?, *offer)))
+        .max_by_key(|(rank, _)| *rank)
+        .map(|(_, offer)| offer)
+}

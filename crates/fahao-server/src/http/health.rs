@@ -1,0 +1,29 @@
+//! Whether the node lives, is ready, and what ails it.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use fahao_core::error;
+
+use super::call::Call;
+use super::reply::{Reply, TEXT};
+use super::routes::Outcome;
+
+pub async fn live(_: &Call<'_>) -> Outcome {
+    Ok(Reply::new(TEXT, "ok\n"))
+}
+
+pub async fn ready(call: &Call<'_>) -> Outcome {
+    let draining =
+        call.app.draining.load(Relaxed).then(|| error!(Unavailable, "this node is stopping; use another"));
+    match draining.or_else(|| call.app.node.unready()) {
+        Some(error) => Err(error.into()),
+        None => Ok(Reply::new(TEXT, "ready\n")),
+    }
+}
+
+pub async fn node(call: &Call<'_>) -> Outcome {
+    let caller = call.caller().await;
+    let mut view = call.app.node.view(|served| call.app.may_see(&caller, served));
+    view.ready &= !call.app.draining.load(Relaxed);
+    Ok(Reply::json(&view))
+}

@@ -1,0 +1,158 @@
+//! Leaf's routes, with its bodies and its error codes.
+
+use askama::Template;
+use fahao::Layout;
+use fahao::internal::{HeldRange, Request, path_segment};
+use fahao_core::layout::Bits;
+use fahao_core::notation::instant;
+use fahao_core::{Code, Error, Result};
+use jiff::tz::TimeZone;
+use serde_json::json;
+
+use super::call::{Call, decode_segment};
+use super::reply::Reply;
+use super::spring;
+
+pub const SEGMENT: &str = "/api/segment/get/";
+pub const SNOWFLAKE: &str = "/api/snowflake/get/";
+/// Leaf has one snowflake, whatever the key.
+pub const SNOWFLAKE_SEQUENCE: &str = "snowflake";
+
+pub async fn segment(call: &Call<'_>, key: &str) -> Reply {
+    let id = async { one(call, &decode_segment(key)?).await };
+    id.await.unwrap_or_else(|error| {
+        failure(
+            call,
+            &error,
+            if matches!(error.code(), Code::UnknownSequence | Code::BadRequest) { -2 } else { -3 },
+        )
+    })
+}
+
+pub async fn snowflake(call: &Call<'_>) -> Reply {
+    one(call, SNOWFLAKE_SEQUENCE)
+        .await
+        .unwrap_or_else(|error| failure(call, &error, if error.code() == Code::Clock { -3 } else { -1 }))
+}
+
+async fn one(call: &Call<'_>, name: &str) -> Result<Reply> {
+    let mut line = call
+        .app
+        .draw(name, call.request.token, Request { shard: call.number("shard")?, ..Request::of(1) })
+        .await?
+        .into_lines();
+    line.pop();
+    Ok(spring::text(call, line))
+}
+
+fn failure(call: &Call<'_>, error: &Error, leaf_code: i8) -> Reply {
+    let reply = match error.code() {
+        Code::Unauthorized | Code::Forbidden => {
+            spring::failure(call, error.code().status(), None, error.message())
+        }
+        _ => {
+            let exception = "com.sankuai.inf.leaf.server.exception.LeafServerException";
+            spring::failure(
+                call,
+                500,
+                Some(exception),
+                &format!("Result{{id={leaf_code}, status=EXCEPTION}}"),
+            )
+        }
+    };
+    spring::noting(call, error, reply)
+}
+
+/// Always by Leaf's own layout, and in this host's zone. A negative number lies before the epoch.
+pub fn decode(call: &Call<'_>) -> Reply {
+    let Some(given) = spring::parameter(call, "snowflakeId") else {
+        let exception = "org.springframework.web.bind.MissingServletRequestParameterException";
+        return spring::failure(
+            call,
+            400,
+            Some(exception),
+            "Required String parameter 'snowflakeId' is not present",
+        );
+    };
+    let (Ok(id), Ok(bits)) = (given.parse::<i64>(), Bits::new(&Layout::LEAF, 0)) else {
+        return spring::json(&json!({"errorMsg": "snowflake Id反解析发生异常!"}));
+    };
+    let (fields, unix_ms) = (bits.split(id.cast_unsigned()), bits.start_ms(0) + (id >> bits.time_shift()));
+    let timestamp = format!("{unix_ms}({})", local_time(unix_ms, "%Y-%m-%d %H:%M:%S%.3f"));
+    spring::json(
+        &json!({"workerId": fields.worker.to_string(), "sequenceId": fields.sequence.to_string(), "timestamp": timestamp}),
+    )
+}
+
+fn local_time(unix_ms: i64, format: &str) -> String {
+    TimeZone::system().to_datetime(instant(unix_ms)).strftime(format).to_string()
+}
+
+#[derive(Template)]
+#[template(path = "leaf.html")]
+struct Monitor {
+    columns: &'static [&'static str],
+    rows: Vec<Vec<String>>,
+    /// Escaped for a query.
+    next: Option<String>,
+}
+
+/// `/db`, the rows of `leaf_alloc`; or `/cache`, the ranges that this node holds of each.
+pub async fn monitor(call: &Call<'_>, is_cache: bool) -> Reply {
+    let caller = call.caller().await;
+    let page = async { call.app.node.leaf_rows(&call.after()?, call.app.viewer(&caller)).await };
+    let (counters, next) = match page.await {
+        Ok(page) => page,
+        // What a node holds matters most while its database is down.
+        Err(_) if is_cache => (Vec::new(), None),
+        Err(error) => return spring::noting(call, &error, spring::failure(call, 500, None, error.message())),
+    };
+    let next = next.map(|name| path_segment(&name));
+    let monitor = if is_cache {
+        let mut names: Vec<String> = counters.into_iter().map(|counter| counter.name).collect();
+        if names.is_empty() {
+            let held = call
+                .app
+                .node
+                .in_use()
+                .into_iter()
+                .filter(|served| served.held_ranges().is_some() && !served.is_scrambled());
+            names.extend(
+                held.filter(|served| call.app.may_see(&caller, served)).map(|served| served.name().into()),
+            );
+        }
+        let ranges = |name: &str| call.app.node.with_open(name, |served| served.held_ranges());
+        let rows = names.into_iter().map(|name| cache_row(ranges(&name), name)).collect();
+        Monitor {
+            columns: &["name", "init", "next", "pos", "value0", "max0", "step0", "value1", "max1", "step1"],
+            rows,
+            next,
+        }
+    } else {
+        let rows = counters.into_iter().map(|counter| {
+            let updated = counter.updated_unix_ms.map(|unix_ms| local_time(unix_ms, "%Y-%m-%d %H:%M:%S"));
+            vec![
+                counter.name,
+                counter.value.to_string(),
+                counter.step.to_string(),
+                updated.unwrap_or_default(),
+            ]
+        });
+        Monitor { columns: &["tag", "max", "step", "update"], rows: rows.collect(), next }
+    };
+    Reply::page(spring::HTML, monitor.render().unwrap_or_default())
+}
+
+fn cache_row(ranges: Option<Vec<HeldRange>>, name: String) -> Vec<String> {
+    let (is_open, ranges) = (ranges.is_some(), ranges.unwrap_or_default());
+    let figures = (0..2).flat_map(|index| {
+        ranges.get(index).map_or([0; 3], |held| {
+            let end = held.range.last.0 + 1;
+            [end - held.left.0, end, end - held.range.first.0]
+        })
+    });
+    [name, is_open.to_string(), (ranges.len() > 1).to_string(), "0".into()]
+        .into_iter()
+        .chain(figures.map(|figure| figure.to_string()))
+        .collect()
+}

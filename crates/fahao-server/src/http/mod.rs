@@ -1,0 +1,137 @@
+//! The HTTP front end: fahao's own API, Leaf's and TinyID's routes, and the console.
+
+mod admin;
+mod call;
+mod console;
+mod health;
+mod ids;
+mod leaf;
+mod metrics;
+mod openapi;
+mod reply;
+mod routes;
+mod spring;
+mod tinyid;
+pub mod wire;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use fahao::internal::Problem;
+use fahao_core::Error;
+
+use self::call::Call;
+use self::reply::Reply;
+use self::wire::{Parsed, Request};
+use crate::app::App;
+use crate::net::{Protocol, Step};
+
+const CLOSE: &str = "Connection: close\r\n";
+
+pub struct Http {
+    app: Arc<App>,
+    peer: SocketAddr,
+    has_sent_continue: bool,
+}
+
+impl Protocol for Http {
+    const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+
+    fn new(app: Arc<App>, peer: SocketAddr) -> Self {
+        Self { app, peer, has_sent_continue: false }
+    }
+
+    async fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step {
+        let (request, length) = match wire::parse(input) {
+            Parsed::Whole(request, length) => (request, length),
+            Parsed::Partial { awaits_continue } => {
+                if awaits_continue && !std::mem::replace(&mut self.has_sent_continue, true) {
+                    output.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n");
+                }
+                return Step::Partial;
+            }
+            Parsed::Broken(status, why) => {
+                self.refuse(status, fahao_core::error!(BadRequest, "{why}"), output);
+                return Step::Close;
+            }
+        };
+        self.has_sent_continue = false;
+        let keep_alive = request.keep_alive && !self.app.draining.load(Relaxed);
+        let connection = match (keep_alive, request.is_http_10) {
+            (false, _) => CLOSE,
+            (true, true) => "Connection: keep-alive\r\n",
+            (true, false) => "",
+        };
+        if self.answer_at_once(&request, connection, output).is_none() {
+            let reply = Box::pin(self.answer(&request)).await;
+            write(&reply, connection, request.method != "HEAD", output);
+        }
+        if keep_alive { Step::Answered(length) } else { Step::Close }
+    }
+
+    fn refuse(&mut self, status: u16, error: Error, output: &mut Vec<u8>) {
+        self.app.count(error.code());
+        write(&Reply::problem(&Problem { status, ..error.into() }), CLOSE, true, output);
+    }
+}
+
+impl Http {
+    /// The hot path: a plain request for one ID that is at hand. It allocates nothing, and gives
+    /// the same reply that [`answer`](Self::answer) would.
+    #[inline]
+    fn answer_at_once(&self, request: &Request<'_>, connection: &str, output: &mut Vec<u8>) -> Option<()> {
+        if !matches!(request.method, "GET" | "POST")
+            || !request.query.is_empty()
+            || !matches!(request.accept, "" | "*/*")
+        {
+            return None;
+        }
+        let is_simple = |name: &str| {
+            !name.is_empty() && !name.bytes().any(|byte| matches!(byte, b'/' | b'%' | b'.' | b';'))
+        };
+        let after = |prefix| request.path.strip_prefix(prefix).filter(|name| is_simple(name));
+        let (name, content_type, end) = if let Some(name) = after("/v1/ids/") {
+            (name, reply::TEXT, "\n")
+        } else {
+            (
+                after(leaf::SEGMENT).or_else(|| after(leaf::SNOWFLAKE).map(|_| leaf::SNOWFLAKE_SEQUENCE))?,
+                spring::TEXT,
+                "",
+            )
+        };
+        let mut digits = itoa::Buffer::new();
+        let id = digits.format(self.app.try_next(name, request.token)?);
+        wire::write_head(200, content_type, id.len() + end.len(), [connection, ""], output);
+        output.extend_from_slice(id.as_bytes());
+        output.extend_from_slice(end.as_bytes());
+        Some(())
+    }
+
+    async fn answer(&self, request: &Request<'_>) -> Reply {
+        let call = Call { app: &self.app, request, peer: self.peer, parts: Vec::new() };
+        if !request.path.starts_with("/v1/") {
+            if let Some(reply) = console::answer(request) {
+                return reply;
+            }
+            if let Some(reply) = spring::answer(&call).await {
+                return reply;
+            }
+        }
+        routes::answer(call).await
+    }
+}
+
+fn write(reply: &Reply, connection: &str, with_body: bool, output: &mut Vec<u8>) {
+    wire::write_head(
+        reply.status,
+        reply.content_type,
+        reply.body.len(),
+        [connection, &reply.headers],
+        output,
+    );
+    if with_body {
+        output.extend_from_slice(&reply.body);
+    }
+}

@@ -1,0 +1,223 @@
+//! fahao's own routes. The router and the OpenAPI document are both made from this one table.
+
+use fahao::internal::{
+    Advance, Advanced, Lease, NodeView, Preview, Problem, Rights, SequencePage, SequenceView, TokenView,
+};
+use fahao::{Decoded, Definition};
+use fahao_core::error;
+use fahao_core::limits::{MAX_BATCH, MAX_LEASE, MAX_PAGE};
+use futures_util::future::BoxFuture;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+
+use super::admin::{self, AdoptBody, AdvancedAll, MoveBody, Patch, TokenList};
+use super::call::{Call, decode_segment};
+use super::ids::{self, IdList};
+use super::reply::Reply;
+use super::{health, metrics, openapi};
+
+pub type Outcome = Result<Reply, Problem>;
+type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
+
+pub struct Route {
+    pub method: &'static str,
+    pub path: &'static str,
+    pub id: &'static str,
+    pub summary: &'static str,
+    pub needs_admin: bool,
+    pub query: &'static [(&'static str, Parameter, &'static str)],
+    pub body: Option<SchemaOf>,
+    /// The JSON of a success; `None` for text alone.
+    pub reply: Option<SchemaOf>,
+    handler: for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Outcome>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Parameter {
+    Text,
+    Switch,
+    Number(u64, u64),
+}
+
+fn schema<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    generator.subschema_for::<T>()
+}
+
+impl Route {
+    const fn admin(self) -> Self {
+        Self { needs_admin: true, ..self }
+    }
+
+    const fn query(self, query: &'static [(&'static str, Parameter, &'static str)]) -> Self {
+        Self { query, ..self }
+    }
+
+    const fn takes<T: JsonSchema>(self) -> Self {
+        Self { body: Some(schema::<T>), ..self }
+    }
+
+    const fn gives<T: JsonSchema>(self) -> Self {
+        Self { reply: Some(schema::<T>), ..self }
+    }
+
+    /// The segments of `path` that stand where this route has `{…}`, if it is this route's.
+    fn capture<'a>(&self, path: &'a str) -> Option<Vec<&'a str>> {
+        let (mut given, mut parts) = (path.split('/'), Vec::new());
+        for expected in self.path.split('/') {
+            match given.next()? {
+                segment if expected.starts_with('{') && !segment.is_empty() => parts.push(segment),
+                segment if segment == expected => {}
+                _ => return None,
+            }
+        }
+        given.next().is_none().then_some(parts)
+    }
+}
+
+macro_rules! route {
+    ($method:ident $path:literal, $module:ident::$handler:ident, $summary:literal) => {
+        Route {
+            method: stringify!($method),
+            path: $path,
+            id: stringify!($handler),
+            summary: $summary,
+            needs_admin: false,
+            query: &[],
+            body: None,
+            reply: None,
+            handler: |call| Box::pin($module::$handler(call)),
+        }
+    };
+}
+
+const DRAW: &[(&str, Parameter, &str)] = &[
+    ("count", Parameter::Number(1, MAX_BATCH), "How many IDs. Default: 1."),
+    (
+        "shard",
+        Parameter::Number(0, (1 << 20) - 1),
+        "For a sequence with shard_bits: what its lowest bits hold.",
+    ),
+    ("name", Parameter::Text, "For a UUID of version 3 or 5: the name to hash."),
+];
+const LEASE: &[(&str, Parameter, &str)] =
+    &[("count", Parameter::Number(1, MAX_LEASE), "How many IDs; at most 100,000 snowflakes. Default: 1000.")];
+const DECODE: &[(&str, Parameter, &str)] = &[(
+    "validate",
+    Parameter::Switch,
+    "Only check the ID, which needs no admin token even if it is scrambled.",
+)];
+const LIST: &[(&str, Parameter, &str)] = &[
+    ("after", Parameter::Text, "The `next` of the previous page."),
+    ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many sequences. Default: 100."),
+    ("search", Parameter::Text, "Text that the name or description must hold, in any case."),
+];
+
+pub const ROUTES: &[Route] = &[
+    route!(GET "/v1/ids/{name}", ids::draw, "Take IDs: as text, one a line, or as JSON if that is accepted")
+        .query(DRAW)
+        .gives::<IdList>(),
+    route!(POST "/v1/ids/{name}", ids::draw, "The same, for callers that must not repeat a GET")
+        .query(DRAW)
+        .gives::<IdList>(),
+    route!(POST "/v1/leases/{name}", ids::lease, "Lease ranges to issue from locally")
+        .query(LEASE)
+        .gives::<Lease>(),
+    route!(GET "/v1/decode/{name}/{id}", ids::decode, "Check an ID and take it apart")
+        .query(DECODE)
+        .gives::<Decoded>(),
+    route!(GET "/v1/sequences", admin::list, "List sequences").query(LIST).gives::<SequencePage>(),
+    route!(GET "/v1/sequences/{name}", admin::show, "Show a sequence").gives::<SequenceView>(),
+    route!(PUT "/v1/sequences/{name}", admin::create, "Create a sequence")
+        .admin()
+        .takes::<Definition>()
+        .gives::<SequenceView>(),
+    route!(PATCH "/v1/sequences/{name}", admin::patch, "Change what is not frozen")
+        .admin()
+        .takes::<Patch>()
+        .gives::<SequenceView>(),
+    route!(DELETE "/v1/sequences/{name}", admin::retire, "Retire a sequence, keeping its mark")
+        .admin()
+        .gives::<SequenceView>(),
+    route!(POST "/v1/sequences/{name}/advance", admin::advance, "Raise a counter")
+        .admin()
+        .takes::<Advance>()
+        .gives::<Advanced>(),
+    route!(POST "/v1/sequences/{name}/move", admin::relocate, "Move a counter to another store")
+        .admin()
+        .takes::<MoveBody>()
+        .gives::<SequenceView>(),
+    route!(POST "/v1/sequences/{name}/adopt", admin::adopt, "Take over a dead Leaf node's worker")
+        .admin()
+        .takes::<AdoptBody>()
+        .gives::<SequenceView>(),
+    route!(POST "/v1/advance", admin::advance_all, "Raise every counter")
+        .admin()
+        .takes::<Advance>()
+        .gives::<AdvancedAll>(),
+    route!(POST "/v1/preview", admin::preview, "See what a definition would give")
+        .takes::<Definition>()
+        .gives::<Preview>(),
+    route!(GET "/v1/tokens", admin::list_tokens, "List tokens").admin().gives::<TokenList>(),
+    route!(POST "/v1/tokens", admin::create_token, "Create a token")
+        .admin()
+        .takes::<Rights>()
+        .gives::<TokenView>(),
+    route!(DELETE "/v1/tokens/{name}", admin::revoke_token, "Revoke a token").admin().gives::<TokenView>(),
+    route!(GET "/v1/node", health::node, "Describe this node, its stores and its troubles")
+        .gives::<NodeView>(),
+    route!(GET "/healthz", health::live, "Whether the process runs"),
+    route!(GET "/readyz", health::ready, "Whether this node should get traffic"),
+    route!(GET "/metrics", metrics::metrics, "Prometheus metrics"),
+    route!(GET "/openapi.json", openapi::document, "This document").gives::<serde_json::Value>(),
+];
+
+pub async fn answer(mut call: Call<'_>) -> Reply {
+    let path = call.request.path;
+    // HEAD stands for GET except where that would use up an ID.
+    let method = if call.request.method == "HEAD" && !path.starts_with("/v1/ids/") {
+        "GET"
+    } else {
+        call.request.method
+    };
+    let found = ROUTES
+        .iter()
+        .filter(|route| route.method == method)
+        .find_map(|route| Some((route, route.capture(path)?)));
+    let Some((route, parts)) = found else { return no_route(method, path) };
+    let outcome = async {
+        call.parts = parts.into_iter().map(decode_segment).collect::<Result<_, _>>()?;
+        if !route.needs_admin {
+            return (route.handler)(&call).await;
+        }
+        let caller = call.caller().await;
+        let by = caller.admin()?;
+        let reply = (route.handler)(&call).await?;
+        if method != "GET" {
+            let body = String::from_utf8_lossy(&call.request.body);
+            tracing::info!(action = route.id, name = ?call.name(), ?by, from = %call.peer, ?body, "administrative change");
+        }
+        Ok(reply)
+    };
+    outcome.await.unwrap_or_else(|problem| {
+        // A client that is told how to fetch instead has met no error, and neither has a probe.
+        if problem.delivery.is_none() && path != "/readyz" {
+            call.app.count(problem.code);
+        }
+        Reply::problem(&problem)
+    })
+}
+
+fn no_route(method: &str, path: &str) -> Reply {
+    let allowed: Vec<_> =
+        ROUTES.iter().filter(|route| route.capture(path).is_some()).map(|route| route.method).collect();
+    if allowed.is_empty() {
+        let error = error!(
+            BadRequest,
+            "there is no route {path:?}; /openapi.json lists them, and a / in a name is written %2F"
+        );
+        return Reply::problem(&Problem { status: 404, ..error.into() });
+    }
+    let allowed = allowed.join(", ");
+    let problem =
+        Problem { status: 405, ..error!(BadRequest, "this route takes {allowed}, not {method}").into() };
+    Reply { headers: format!("Allow: {allowed}\r\n"), ..Reply::problem(&problem) }
+}

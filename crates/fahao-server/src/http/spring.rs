@@ -1,0 +1,111 @@
+//! What Leaf's and TinyID's routes have in common, because both run on Spring MVC.
+
+use std::borrow::Cow;
+
+use askama::Template;
+use serde::Serialize;
+use url::form_urlencoded;
+
+use super::call::{Call, negotiate};
+use super::reply::Reply;
+use super::wire::reason;
+use super::{leaf, tinyid};
+
+pub const TEXT: &str = "text/plain;charset=UTF-8";
+pub const JSON: &str = "application/json;charset=UTF-8";
+pub const HTML: &str = "text/html;charset=UTF-8";
+const XML: &str = "application/xml;charset=UTF-8";
+const ALLOW: &str = "Allow: GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS\r\n";
+
+/// The reply, if the path is one of Leaf's or TinyID's. Any method but OPTIONS counts alike.
+pub async fn answer(call: &Call<'_>) -> Option<Reply> {
+    let (directory, name) = split(call.request.path)?;
+    let is_route = match directory {
+        leaf::SEGMENT | leaf::SNOWFLAKE => !name.is_empty(),
+        "/" => matches!(name, "decodeSnowflakeId" | "cache" | "db"),
+        tinyid::DIRECTORY => tinyid::ROUTES.contains(&name),
+        _ => false,
+    };
+    Some(match directory {
+        _ if !is_route => {
+            let is_theirs = directory.starts_with("/api/") || directory.starts_with("/tinyid/");
+            is_theirs.then(|| failure(call, 404, None, "No message available"))?
+        }
+        _ if call.request.method == "OPTIONS" => Reply { headers: ALLOW.into(), ..Reply::new(TEXT, "") },
+        leaf::SEGMENT => leaf::segment(call, name).await,
+        leaf::SNOWFLAKE => leaf::snowflake(call).await,
+        tinyid::DIRECTORY => tinyid::answer(call, name).await,
+        _ if name == "decodeSnowflakeId" => leaf::decode(call),
+        _ => leaf::monitor(call, name == "cache").await,
+    })
+}
+
+/// A path's directory and last name, as Spring reads it: what follows `;` is dropped, and so is
+/// what follows the last dot unless a slash ends the path.
+fn split(path: &str) -> Option<(&str, &str)> {
+    let bare = path.strip_suffix('/');
+    let (directory, last) = bare.unwrap_or(path).split_at(bare.unwrap_or(path).rfind('/')? + 1);
+    let last = last.split(';').next().unwrap_or(last);
+    let dot = [".", "%2e", "%2E"].iter().filter_map(|dot| last.rfind(dot)).max();
+    Some((directory, dot.filter(|_| bare.is_none()).map_or(last, |dot| &last[..dot])))
+}
+
+/// A parameter from the query or a form. Several values are joined by commas.
+pub fn parameter(call: &Call<'_>, key: &str) -> Option<String> {
+    let request = call.request;
+    let is_form =
+        request.method == "POST" && request.content_type.starts_with("application/x-www-form-urlencoded");
+    let pairs = form_urlencoded::parse(request.query.as_bytes()).chain(form_urlencoded::parse(if is_form {
+        &request.body
+    } else {
+        &[]
+    }));
+    let values: Vec<Cow<'_, str>> = pairs.filter(|(given, _)| given == key).map(|(_, value)| value).collect();
+    (!values.is_empty()).then(|| values.join(","))
+}
+
+/// Bare text, under whichever type the caller prefers. Only digits are safe under any.
+pub fn text(call: &Call<'_>, body: impl Into<Vec<u8>>) -> Reply {
+    let body = body.into();
+    let is_inert = body.iter().all(|byte| byte.is_ascii_digit() || matches!(byte, b',' | b'-'));
+    let preferred = negotiate(call.request.accept, &[TEXT, JSON, HTML, XML, "text/xml;charset=UTF-8"]);
+    Reply::new(preferred.filter(|_| is_inert).unwrap_or(TEXT), body)
+}
+
+pub fn json(value: &impl Serialize) -> Reply {
+    Reply { content_type: JSON, ..Reply::json(value) }
+}
+
+#[derive(Serialize, Template)]
+#[template(
+    source = "<!doctype html><title>{{ error }}</title><h1>{{ status }} {{ error }}</h1><p>{{ message }}</p>",
+    ext = "html"
+)]
+struct Failure<'a> {
+    timestamp: i64,
+    status: u16,
+    error: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exception: Option<&'a str>,
+    message: &'a str,
+    path: &'a str,
+}
+
+/// Spring Boot's error body.
+pub fn failure(call: &Call<'_>, status: u16, exception: Option<&str>, message: &str) -> Reply {
+    let timestamp = jiff::Timestamp::now().as_millisecond();
+    let failure =
+        Failure { timestamp, status, error: reason(status), exception, message, path: call.request.path };
+    let reply = match negotiate(call.request.accept, &[JSON, HTML]) {
+        Some(HTML) => Reply::page(HTML, failure.render().unwrap_or_default()),
+        _ => json(&failure),
+    };
+    Reply { status, ..reply }
+}
+
+/// Counts `error`, and names its code in a header, since the old bodies have no room for it.
+pub fn noting(call: &Call<'_>, error: &fahao_core::Error, mut reply: Reply) -> Reply {
+    call.app.count(error.code());
+    reply.headers.push_str(&format!("Fahao-Error: {}\r\n", error.code()));
+    reply
+}

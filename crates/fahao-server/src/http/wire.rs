@@ -1,0 +1,214 @@
+//! HTTP/1.1 on the wire (RFC 9112): framing a request around `httparse`, and writing a reply's head.
+//!
+//! Replies here are a few bytes long, so a general server's work per request would be most of the cost.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::mem::MaybeUninit;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use fahao_core::limits::MAX_REQUEST_BYTES;
+use httparse::Status;
+
+/// Bytes in a request's line and headers together, and how many headers there may be.
+const MAX_HEAD_BYTES: usize = 16 * 1024;
+const MAX_HEADERS: usize = 100;
+
+/// A whole request.
+#[derive(Debug, Default)]
+pub struct Request<'a> {
+    pub method: &'a str,
+    pub path: &'a str,
+    pub query: &'a str,
+    pub accept: &'a str,
+    pub content_type: &'a str,
+    /// The bearer token.
+    pub token: Option<&'a str>,
+    pub body: Cow<'a, [u8]>,
+    pub keep_alive: bool,
+    pub is_http_10: bool,
+}
+
+/// What the front of the input holds.
+#[derive(Debug)]
+pub enum Parsed<'a> {
+    /// A request, and its length.
+    Whole(Request<'a>, usize),
+    /// The start of one. If its sender awaits `100 Continue`, that is said.
+    Partial { awaits_continue: bool },
+    /// Something after which the stream cannot be followed: a status, and why.
+    Broken(u16, &'static str),
+}
+
+const BODY_TOO_LARGE: Parsed<'static> = Parsed::Broken(413, "a request body has at most 64 KiB");
+const HEAD_TOO_LARGE: Parsed<'static> =
+    Parsed::Broken(431, "a request has at most 100 headers, in 16 KiB with its first line");
+
+/// Reads the first request in `input`.
+pub fn parse(input: &[u8]) -> Parsed<'_> {
+    let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
+    let mut head = httparse::Request::new(&mut []);
+    let length = match head.parse_with_uninit_headers(&input[..input.len().min(MAX_HEAD_BYTES)], &mut headers)
+    {
+        Ok(Status::Complete(length)) => length,
+        Ok(Status::Partial) if input.len() < MAX_HEAD_BYTES => {
+            return Parsed::Partial { awaits_continue: false };
+        }
+        Ok(Status::Partial) | Err(httparse::Error::TooManyHeaders) => return HEAD_TOO_LARGE,
+        Err(_) => {
+            return Parsed::Broken(
+                400,
+                "this is not HTTP/1.1; check the port, the scheme and the escaping of the URL",
+            );
+        }
+    };
+    let is_http_10 = head.version == Some(0);
+    let mut request = Request { method: head.method.unwrap_or_default(), is_http_10, ..Request::default() };
+    (request.path, request.query) = split_target(head.path.unwrap_or_default());
+
+    let (mut hosts, mut content_length, mut chunked, mut awaits_continue) = (0, None, false, false);
+    let (mut close, mut keep) = (false, !is_http_10);
+    for header in head.headers.iter() {
+        let is = |name: &str| header.name.eq_ignore_ascii_case(name);
+        let value = || str::from_utf8(header.value).unwrap_or_default();
+        if is("host") {
+            hosts += 1;
+        } else if is("accept") {
+            request.accept = value();
+        } else if is("content-type") {
+            request.content_type = value();
+        } else if is("authorization") {
+            let bearer = value().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+            request.token = bearer.map(|(_, token)| token.trim());
+        } else if is("connection") {
+            let has =
+                |option: &str| value().split(',').any(|given| given.trim().eq_ignore_ascii_case(option));
+            (close, keep) = (close || has("close"), keep || has("keep-alive"));
+        } else if is("expect") {
+            awaits_continue = !is_http_10 && value().eq_ignore_ascii_case("100-continue");
+        } else if is("content-length") {
+            let digits = Some(value()).filter(|value| value.bytes().all(|byte| byte.is_ascii_digit()));
+            match digits.and_then(|digits| digits.parse::<u64>().ok()) {
+                Some(given) if *content_length.get_or_insert(given) == given => {}
+                _ => return Parsed::Broken(400, "Content-Length must be one number"),
+            }
+        } else if is("transfer-encoding") {
+            if std::mem::replace(&mut chunked, true) || !value().eq_ignore_ascii_case("chunked") {
+                return Parsed::Broken(501, "the only Transfer-Encoding understood is chunked");
+            }
+        }
+    }
+    request.keep_alive = keep && !close;
+
+    let rest = &input[length..];
+    let body = match content_length {
+        _ if hosts > 1 || (hosts == 0 && !is_http_10) => {
+            return Parsed::Broken(400, "a request has exactly one Host header");
+        }
+        _ if chunked && (content_length.is_some() || is_http_10) => {
+            return Parsed::Broken(400, "Transfer-Encoding goes with neither Content-Length nor HTTP/1.0");
+        }
+        _ if chunked => match dechunk(rest) {
+            Ok(body) => body.map(|(body, length)| (Cow::Owned(body), length)),
+            Err(broken) => return broken,
+        },
+        Some(given) if given > MAX_REQUEST_BYTES as u64 => return BODY_TOO_LARGE,
+        given => rest.get(..given.unwrap_or(0) as usize).map(|body| (Cow::Borrowed(body), body.len())),
+    };
+    match body {
+        Some((body, body_length)) => Parsed::Whole(Request { body, ..request }, length + body_length),
+        None => Parsed::Partial { awaits_continue },
+    }
+}
+
+/// The path and query of a target, which a proxy may have sent as a whole URL.
+fn split_target(target: &str) -> (&str, &str) {
+    let (path, query) = target
+        .bytes()
+        .position(|byte| byte == b'?')
+        .map_or((target, ""), |at| (&target[..at], &target[at + 1..]));
+    if path.starts_with('/') {
+        return (path, query);
+    }
+    (path.split_once("://").map_or(path, |(_, rest)| rest.find('/').map_or("/", |at| &rest[at..])), query)
+}
+
+/// A chunked body and its length on the wire, once all of it has arrived.
+fn dechunk(input: &[u8]) -> Result<Option<(Vec<u8>, usize)>, Parsed<'static>> {
+    const MALFORMED: Parsed<'static> = Parsed::Broken(400, "the chunks of the body are malformed");
+    let partial = || if input.len() > MAX_REQUEST_BYTES * 2 { Err(BODY_TOO_LARGE) } else { Ok(None) };
+    let (mut body, mut rest) = (Vec::new(), input);
+    loop {
+        if rest.first().is_some_and(|first| !first.is_ascii_hexdigit()) {
+            return Err(MALFORMED);
+        }
+        let Status::Complete((line, size)) = httparse::parse_chunk_size(rest).map_err(|_| MALFORMED)? else {
+            return partial();
+        };
+        if rest[..line - 1].contains(&b'\n') {
+            return Err(MALFORMED);
+        }
+        rest = &rest[line..];
+        if size == 0 {
+            return match httparse::parse_headers(rest, &mut [httparse::EMPTY_HEADER; MAX_HEADERS])
+                .map_err(|_| MALFORMED)?
+            {
+                Status::Complete((trailers, _)) => Ok(Some((body, input.len() - rest.len() + trailers))),
+                Status::Partial => partial(),
+            };
+        }
+        if size > (MAX_REQUEST_BYTES - body.len()) as u64 {
+            return Err(BODY_TOO_LARGE);
+        }
+        let Some((chunk, after)) = rest.split_at_checked(size as usize + 2) else { return partial() };
+        body.extend_from_slice(chunk.strip_suffix(b"\r\n").ok_or(MALFORMED)?);
+        rest = after;
+    }
+}
+
+pub fn reason(status: u16) -> &'static str {
+    match status {
+        200 => "OK",
+        201 => "Created",
+        400 => "Bad Request",
+        401 => "Unauthorized",
+        403 => "Forbidden",
+        404 => "Not Found",
+        405 => "Method Not Allowed",
+        406 => "Not Acceptable",
+        408 => "Request Timeout",
+        409 => "Conflict",
+        413 => "Content Too Large",
+        431 => "Request Header Fields Too Large",
+        501 => "Not Implemented",
+        503 => "Service Unavailable",
+        _ => "Internal Server Error",
+    }
+}
+
+/// Writes the head of a reply. `headers` are whole lines.
+#[inline]
+pub fn write_head(status: u16, content_type: &str, length: usize, headers: [&str; 2], output: &mut Vec<u8>) {
+    thread_local!(static DATE: RefCell<(u64, String)> = const { RefCell::new((u64::MAX, String::new())) });
+    let mut put = |text: &str| output.extend_from_slice(text.as_bytes());
+    match status {
+        200 => put("HTTP/1.1 200 OK"),
+        _ => put(&format!("HTTP/1.1 {status} {}", reason(status))),
+    }
+    DATE.with_borrow_mut(|(second, line)| {
+        let now = SystemTime::now().max(UNIX_EPOCH);
+        let current = now.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
+        if std::mem::replace(second, current) != current {
+            *line = format!("\r\nDate: {}", httpdate::fmt_http_date(now));
+        }
+        put(line);
+    });
+    put("\r\nCache-Control: no-store\r\nContent-Type: ");
+    put(content_type);
+    put("\r\nContent-Length: ");
+    put(itoa::Buffer::new().format(length));
+    put("\r\n");
+    put(headers[0]);
+    put(headers[1]);
+    put("\r\n");
+}

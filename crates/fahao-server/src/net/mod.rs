@@ -1,0 +1,9 @@
+//! Sockets, threads, TLS and time limits, for any protocol.
+
+mod connection;
+mod listener;
+mod tls;
+
+pub use self::connection::{Protocol, Step};
+pub use self::listener::{Listener, Threads};
+pub use self::tls::tls_acceptor;

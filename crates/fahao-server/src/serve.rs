@@ -1,0 +1,189 @@
+//! `fahao serve`: starting a node, saying where it is, and stopping it gracefully.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use fahao::Fahao;
+use fahao::internal::{Viewer, new_secret, path_segment, write_private};
+use fahao_core::{Result, error, refuse};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::app::App;
+use crate::http::Http;
+use crate::net::{Listener, Threads, tls_acceptor};
+use crate::resp::Resp;
+use crate::settings::{DEFAULT_HTTP, Settings, duration};
+
+/// The files in the data directory by which the CLI finds its node.
+pub const ADMIN_TOKEN_FILE: &str = "admin-token";
+pub const URL_FILE: &str = "url";
+/// How long a stop waits for requests under way. None waits longer for its IDs.
+const FINISH: Duration = Duration::from_secs(6);
+/// Descriptors kept back for stores and state files.
+const SPARE_DESCRIPTORS: u64 = 128;
+
+pub async fn serve(settings: Settings) -> Result<()> {
+    start_log(&settings)?;
+    let stop = stop_signal()?;
+    let (config, data_dir) = (settings.library_config()?, settings.data_dir()?);
+    let drain = duration("drain", &settings.drain)?.unwrap_or_default();
+    let request_timeout =
+        duration("request_timeout", &settings.request_timeout)?.unwrap_or(Duration::from_secs(10));
+    if request_timeout < Duration::from_millis(100) {
+        refuse!(BadRequest, "request_timeout must be at least 100ms");
+    }
+    let tls = tls_acceptor(settings.tls_cert.as_deref(), settings.tls_key.as_deref())?;
+    let store = fahao_store::redact(&config.store);
+
+    let (_fahao, node) = Fahao::open_node(config).await?;
+    let http = Listener::bind("http", settings.http.as_deref().unwrap_or(DEFAULT_HTTP), tls.clone()).await?;
+    let resp = match &settings.resp {
+        Some(address) => Some(Listener::bind("resp", address, tls).await?),
+        None => None,
+    };
+    let (admin_token, token_source) = admin_token(&data_dir)?;
+    node.watch_tokens(&admin_token).await;
+    let (draining, connections, busy, unsent_bytes, errors) = Default::default();
+    let (require_token, max_connections) =
+        (settings.require_token.unwrap_or_default(), max_connections(&settings));
+    let app = Arc::new(App {
+        node,
+        require_token,
+        max_connections,
+        request_timeout,
+        draining,
+        connections,
+        busy,
+        unsent_bytes,
+        errors,
+    });
+
+    let url = http.url("http");
+    _ = std::fs::write(data_dir.join(URL_FILE), &url);
+    let mut banner = vec![format!("fahao {} is listening on {url}", env!("CARGO_PKG_VERSION"))];
+    banner.extend(resp.iter().map(|resp| format!("  Redis protocol  {}", resp.url("redis"))));
+    banner.push(format!(
+        "  store           {store}\n  data directory  {}\n  admin token     {token_source}",
+        data_dir.display()
+    ));
+    let is_exposed = !resp.iter().chain([&http]).all(Listener::is_loopback);
+
+    let threads = Threads::start(settings.threads.map(|threads| threads.get().into()))?;
+    let mut accepting = vec![tokio::spawn(http.accept::<Http>(app.clone(), threads.clone()))];
+    accepting.extend(resp.map(|resp| tokio::spawn(resp.accept::<Resp>(app.clone(), threads))));
+    banner.push(suggestion(&app, &url).await);
+    _ = writeln!(std::io::stdout(), "{}", banner.join("\n"));
+    if is_exposed && !require_token {
+        tracing::warn!(
+            "listening beyond loopback: anyone who can reach this node can draw from its open sequences; --require-token closes them"
+        );
+    }
+
+    stop.await;
+    tracing::info!("stopping");
+    app.draining.store(true, Relaxed);
+    tokio::time::sleep(drain).await;
+    accepting.iter().for_each(tokio::task::JoinHandle::abort);
+    let finished = async {
+        // The first pause lets connections that were just accepted send their request.
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        while app.busy.load(Relaxed) > 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    _ = tokio::time::timeout(FINISH, finished).await;
+    _ = std::fs::remove_file(data_dir.join(URL_FILE));
+    app.node.stop().await;
+    Ok(())
+}
+
+fn start_log(settings: &Settings) -> Result<()> {
+    let level = settings.log_level.as_deref().unwrap_or("info");
+    let level: LevelFilter = level
+        .parse()
+        .map_err(|_| error!(BadRequest, "log_level is error, warn, info or debug, not {level:?}"))?;
+    // The drivers log statements and addresses, and fahao reports their failures itself.
+    let filter =
+        Targets::new().with_targets(["fahao", "fahao_store", "fahao_server"].map(|target| (target, level)));
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    let layer = match settings.log_format.as_deref() {
+        None | Some("text") => layer.boxed(),
+        Some("json") => layer.json().flatten_event(true).boxed(),
+        Some(other) => refuse!(BadRequest, "log_format is \"text\" or \"json\", not {other:?}"),
+    };
+    tracing_subscriber::registry().with(layer).with(filter).init();
+    Ok(())
+}
+
+/// Listens from now on, so that a signal during start-up is not lost.
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let listen =
+        |kind| signal(kind).map_err(|error| error!(Unavailable, "cannot listen for signals: {error}"));
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}
+
+/// The admin token, and where it comes from.
+fn admin_token(data_dir: &Path) -> Result<(String, String)> {
+    let given = |token: String| Some(token.trim().to_owned()).filter(|token| !token.is_empty());
+    if let Some(token) = std::env::var("FAHAO_ADMIN_TOKEN").ok().and_then(given) {
+        return Ok((token, "from FAHAO_ADMIN_TOKEN".into()));
+    }
+    let path = data_dir.join(ADMIN_TOKEN_FILE);
+    let token = match std::fs::read_to_string(&path).ok().and_then(given) {
+        Some(token) => token,
+        None => {
+            let token = new_secret();
+            let written = write_private(data_dir, ADMIN_TOKEN_FILE, format!("{token}\n").as_bytes());
+            written.map_err(|error| {
+                error!(BadRequest, "cannot write {}: {error}; or set FAHAO_ADMIN_TOKEN", path.display())
+            })?;
+            token
+        }
+    };
+    Ok((token, format!("in {}", path.display())))
+}
+
+/// The configured limit, or what the system's limit on descriptors leaves of it.
+fn max_connections(settings: &Settings) -> usize {
+    let wanted = settings.max_connections.map_or(16_384, |wanted| u64::from(wanted.get()));
+    let descriptors = rlimit::increase_nofile_limit(wanted + SPARE_DESCRIPTORS).unwrap_or(u64::MAX);
+    let possible = descriptors.saturating_sub(SPARE_DESCRIPTORS).max(1);
+    if possible < wanted {
+        tracing::warn!(
+            "only {possible} connections fit the limit of {descriptors} open files; raise that limit for more"
+        );
+    }
+    possible.min(wanted) as usize
+}
+
+async fn suggestion(app: &App, url: &str) -> String {
+    let first = app.node.list("", "", 1, Viewer { rights: None, all_closed: true }).await.sequences.pop();
+    match first {
+        Some(first) if app.require_token || first.definition.access.is_some() => {
+            format!("Try:  fahao next {:?}", first.name)
+        }
+        Some(first) => format!("Try:  curl {url}/v1/ids/{}", path_segment(&first.name)),
+        None => "Try:  fahao sequence create orders".into(),
+    }
+}
