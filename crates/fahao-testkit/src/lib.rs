@@ -1,4 +1,4 @@
-//! Throwaway servers, a fault proxy and the store contract suite.
+//! Throwaway servers and fahao nodes, a fault proxy and the store contract suite.
 //!
 //! Everything but the contract blocks, may be called inside or outside a Tokio runtime, and panics
 //! on failure. Servers listen on loopback only, and stop when dropped.
@@ -6,6 +6,8 @@
 mod certificates;
 mod cluster;
 pub mod contract;
+mod http;
+mod node;
 mod port;
 mod process;
 mod proxy;
@@ -16,6 +18,8 @@ mod wait;
 
 pub use certificates::Certificates;
 pub use cluster::Cluster;
+pub use http::{Http, Response};
+pub use node::{ADMIN_TOKEN, Launch, Node};
 pub use port::free_port;
 pub use proxy::Proxy;
 pub use server::{Kind, Rows, Server};

@@ -26,7 +26,7 @@ pub(crate) fn find(name: &str) -> PathBuf {
     dirs.map(|dir| dir.join(name)).find(|file| file.is_file()).unwrap_or_else(|| missing(name))
 }
 
-fn entries(dir: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn entries(dir: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
@@ -34,13 +34,19 @@ fn entries(dir: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
 pub(crate) struct Program {
     path: PathBuf,
     args: Vec<String>,
+    pub env: Vec<(String, String)>,
     unprivileged: bool,
 }
 
 impl Program {
     /// `args` is split at spaces. Paths in it are relative to the server's directory.
     pub fn new(path: PathBuf, args: &str) -> Self {
-        Self { path, args: args.split_whitespace().map(str::to_owned).collect(), unprivileged: false }
+        Self {
+            path,
+            args: args.split_whitespace().map(str::to_owned).collect(),
+            env: Vec::new(),
+            unprivileged: false,
+        }
     }
 
     pub fn with(mut self, args: &[&str]) -> Self {
@@ -56,7 +62,7 @@ impl Program {
     pub fn spawn(&self, dir: &Path) -> Process {
         let log = File::options().create(true).append(true).open(dir.join("log")).expect("a log file");
         let mut command = Command::new(&self.path);
-        command.args(&self.args).current_dir(dir).stdin(Stdio::null());
+        command.args(&self.args).envs(self.env.iter().cloned()).current_dir(dir).stdin(Stdio::null());
         command.stdout(log.try_clone().expect("a log file")).stderr(log);
         if self.unprivileged {
             for path in entries(dir).chain([dir.to_owned()]) {
@@ -84,6 +90,17 @@ pub(crate) fn log(dir: &Path) -> String {
 pub(crate) struct Process(Child);
 
 impl Process {
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    /// Asks the program to end, and returns whether it ended well.
+    pub fn terminate(mut self) -> bool {
+        self.signal(Signal::TERM);
+        self.signal(Signal::CONT);
+        self.0.wait().expect("a child of our own").success()
+    }
+
     pub fn has_ended(&mut self) -> bool {
         !matches!(self.0.try_wait(), Ok(None))
     }
