@@ -18,9 +18,23 @@ final class Source {
 
   /** Up to {@code count} IDs to hold. */
   Lease lease(int count) {
-    if (batchTerms != null) {
-      return batch(count);
+    try {
+      return batchTerms == null ? ranges(count) : batch(count);
+    } catch (FahaoException e) {
+      // A request is all or nothing, so a sequence's last IDs come only in ever smaller ones.
+      if (count > 1 && e.code().equals(FahaoException.EXHAUSTED)) {
+        return lease(count / 2);
+      }
+      throw e;
     }
+  }
+
+  /** Exactly {@code count} IDs for use at once. */
+  Run ids(int count, String parameters) {
+    return servers.post(path("ids", count) + parameters, reply -> reply.ids(count, 0));
+  }
+
+  private Lease ranges(int count) {
     Lease lease =
         servers.post(
             path("leases", count),
@@ -35,23 +49,10 @@ final class Source {
     return lease;
   }
 
-  /** Exactly {@code count} IDs for use at once. */
-  Run ids(int count, String parameters) {
-    return servers.post(path("ids", count) + parameters, reply -> reply.ids(count, 0));
-  }
-
-  /** A batch is all or nothing, so a sequence's last IDs come only in ever smaller ones. */
   private Lease batch(int count) {
     long freshNanos = batchTerms.freshNanos;
-    try {
-      Run run = servers.post(path("ids", count), reply -> reply.ids(count, freshNanos));
-      return new Lease(batchTerms.delivery, freshNanos, Collections.singletonList(run));
-    } catch (FahaoException e) {
-      if (count > 1 && e.code().equals(FahaoException.EXHAUSTED)) {
-        return batch(count / 2);
-      }
-      throw e;
-    }
+    Run run = servers.post(path("ids", count), reply -> reply.ids(count, freshNanos));
+    return new Lease(batchTerms.delivery, freshNanos, Collections.singletonList(run));
   }
 
   private String path(String route, int count) {

@@ -191,12 +191,12 @@ class RealServersTest extends Fixture {
 
   @Test
   void aScrambledSequenceIsUsedToItsLastId() {
-    cluster.define("codes", "{'kind':'segment','start':'0','scramble':{'digits':4}}");
+    cluster.define("codes", "{'kind':'segment','start':'990000','scramble':{'digits':6}}");
     FahaoClient client = client(patient(cluster.urls()[0]).minLease(3000));
     Set<String> codes = new HashSet<>();
     for (int i = 0; i < 10_000; i++) {
       String code = client.nextString("codes");
-      assertTrue(code.length() == 4 && codes.add(code), code);
+      assertTrue(code.length() == 6 && codes.add(code), code);
     }
     assertFails("exhausted", () -> client.nextString("codes"));
   }
