@@ -26,6 +26,8 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>8</maven.compiler.release>
     <junit.version>5.14.5</junit.version>
+    <!-- The last release that runs on JDK 17. -->
+    <google-java-format.version>1.28.0</google-java-format.version>
     <!-- A module or profile that must turn a lint off says why where it sets one of these. -->
     <lint.module/>
     <lint.jdk/>
@@ -96,8 +98,7 @@
         <configuration>
           <java>
             <googleJavaFormat>
-              <!-- The last release that runs on JDK 17. -->
-              <version>1.28.0</version>
+              <version>${google-java-format.version}</version>
             </googleJavaFormat>
           </java>
         </configuration>
@@ -116,11 +117,13 @@
     <profile>
       <id>newer-jdk</id>
       <activation>
-        <jdk>[20,)</jdk>
+        <jdk>[21,)</jdk>
       </activation>
       <properties>
         <!-- These compilers warn about targeting Java 8, which is the point of the client. -->
         <lint.jdk>,-options</lint.jdk>
+        <!-- The first release that runs on JDK 25. -->
+        <google-java-format.version>1.30.0</google-java-format.version>
       </properties>
     </profile>
   </profiles>
