@@ -1,0 +1,164 @@
+//! The way from one process to one store, with all that can go wrong on it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use fahao_store::{
+    Bump, Bumped, Counter, Counters, Error, ErrorKind, Finding, Neighbours, Record, Records, Result, Store,
+    Table, Version,
+};
+
+use crate::database::Database;
+use crate::life::Life;
+use crate::time::{SECOND, sleep};
+
+/// The longest that a stray request is under way: twice as long as a node waits for it.
+pub(crate) const LATEST_MS: u64 = 6 * SECOND;
+
+/// How calls from a machine to a store go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Weather {
+    /// They are answered within a few milliseconds.
+    #[default]
+    Fine,
+    /// They are applied at once, and answered after this many milliseconds.
+    Slow(u64),
+    /// They are refused at once.
+    Down,
+    /// They vanish.
+    Silent,
+    /// They are applied, and then fail.
+    RepliesLost,
+    /// They are applied after a long time, even if the caller has given up or died by then.
+    Late,
+    /// Each meets any of the others.
+    Flaky,
+}
+
+pub(crate) struct Connection {
+    pub life: Arc<Life>,
+    pub database: Arc<Database>,
+}
+
+impl Connection {
+    async fn call<T: Send + 'static>(
+        &self,
+        apply: impl FnOnce(&Database) -> T + Send + 'static,
+    ) -> Result<T> {
+        use Weather::*;
+        let (life, dice) = (&self.life, &self.life.ledger.dice);
+        let failed = || Error::new(ErrorKind::Unavailable, "the connection failed");
+        let weather = match life.machine.weather(self.database.name) {
+            Flaky if dice.one_in(2) => Fine,
+            Flaky => {
+                dice.pick(&[Slow(dice.below(400)), Slow(40), Down, Silent, RepliesLost, RepliesLost, Late])
+            }
+            weather => weather,
+        };
+        life.step().await;
+        // Never no time at all, or a node that retries would keep virtual time from moving.
+        let there_ms = dice.below(3);
+        let back_ms = if let Slow(ms) = weather { ms + 1 } else { u64::from(there_ms == 0) };
+        sleep(there_ms).await;
+        let outcome = match weather {
+            Down => Err(failed()),
+            Silent => std::future::pending().await,
+            RepliesLost => Err((apply(&self.database), failed()).1),
+            Late => {
+                let (database, delay_ms) = (self.database.clone(), dice.below(LATEST_MS));
+                let stray = tokio::spawn(async move {
+                    sleep(delay_ms).await;
+                    apply(&database)
+                });
+                stray.await.map_err(|_| failed())
+            }
+            Fine | Slow(_) | Flaky => Ok(apply(&self.database)),
+        };
+        sleep(back_ms).await;
+        life.step().await;
+        outcome
+    }
+}
+
+#[async_trait]
+impl Records for Connection {
+    async fn get(&self, space: &str, key: &str) -> Result<Option<Record>> {
+        let [space, key] = [space, key].map(String::from);
+        self.call(move |database| database.get(&space, &key)).await
+    }
+
+    async fn list(&self, space: &str, prefix: &str, after: &str, limit: usize) -> Result<Vec<Record>> {
+        let [space, prefix, after] = [space, prefix, after].map(String::from);
+        self.call(move |database| database.list(&space, &prefix, &after, limit)).await
+    }
+
+    async fn swap(
+        &self,
+        space: &str,
+        key: &str,
+        expected: Option<Version>,
+        value: &str,
+    ) -> Result<Option<Version>> {
+        let (ledger, who, space) = (self.life.ledger.clone(), self.life.who, space.to_owned());
+        let version = ledger.dice.any();
+        let record = Record { key: key.into(), value: value.into(), version };
+        let swap = move |database: &Database| {
+            let is_swapped = database.swap(&space, expected, record.clone());
+            is_swapped.then(|| (space == "slots").then(|| ledger.slot_written(who, &record)))
+        };
+        let swapped = self.call(swap).await?;
+        if let Some(Some(slot)) = &swapped {
+            self.life.ledger.slot_confirmed(key, slot);
+        }
+        Ok(swapped.map(|_| version))
+    }
+}
+
+#[async_trait]
+impl Counters for Connection {
+    async fn create(&self, table: Table, name: &str, value: u64, _step: u32) -> Result<()> {
+        let name = name.to_owned();
+        self.call(move |database| database.create(table, &name, value)).await
+    }
+
+    async fn bump(&self, table: Table, name: &str, bump: Bump) -> Result<Bumped> {
+        let key = name.to_owned();
+        let bumped = self.call(move |database| database.bump(table, &key, bump)).await??;
+        let span = bumped.before.max(bump.floor)..bumped.after;
+        if !span.is_empty() {
+            self.life.ledger.span_confirmed(self.life.who, name, span);
+        }
+        Ok(bumped)
+    }
+
+    async fn read(&self, table: Table, name: &str) -> Result<Option<Counter>> {
+        let counters = self.counters(table, "", usize::MAX).await?;
+        Ok(counters.into_iter().find(|counter| counter.name == name))
+    }
+
+    async fn counters(&self, table: Table, after: &str, limit: usize) -> Result<Vec<Counter>> {
+        let counters = self.call(move |database| database.counters(table)).await?;
+        Ok(counters.into_iter().filter(|counter| *counter.name > *after).take(limit).collect())
+    }
+}
+
+#[async_trait]
+impl Store for Connection {
+    fn address(&self) -> &str {
+        self.database.name
+    }
+
+    async fn unix_ms(&self) -> Result<i64> {
+        let time = self.life.ledger.time;
+        self.call(move |_| time.unix_ms()).await
+    }
+
+    async fn inspect(&self) -> Result<Vec<Finding>> {
+        self.call(|_| Vec::new()).await
+    }
+
+    /// A store with Leaf's table gets no default sequences, which would only slow every run down.
+    async fn neighbours(&self) -> Result<Neighbours> {
+        self.call(|_| Neighbours { leaf_alloc: true, ..Neighbours::default() }).await
+    }
+}

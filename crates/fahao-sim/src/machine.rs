@@ -1,0 +1,151 @@
+//! A host: a wall clock, a disk and a network, which outlast the processes that run on it.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use fahao::internal::{Disk, Host, Node};
+use fahao::{Config, Result};
+use fahao_store::Store;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+
+use crate::connection::{Connection, Weather};
+use crate::database::Database;
+use crate::disk::{Drive, Files, Mount};
+use crate::grants::Who;
+use crate::ledger::Ledger;
+use crate::life::Life;
+use crate::process::Process;
+
+/// A host, which runs one process at a time.
+pub struct Machine {
+    pub(crate) name: String,
+    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) state: Mutex<State>,
+    config: Config,
+    databases: Vec<Arc<Database>>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub files: Files,
+    pub drive: Drive,
+    weather: BTreeMap<&'static str, Weather>,
+    offset_ms: i64,
+    jitter_ms: u64,
+    drift_per_mille: i64,
+    life: Weak<Life>,
+}
+
+impl Machine {
+    pub(crate) fn new(ledger: Arc<Ledger>, config: Config, databases: Vec<Arc<Database>>) -> Arc<Self> {
+        let lineage = ledger.serial();
+        let state = State { files: Files { lineage, ..Files::default() }, ..State::default() }.into();
+        Arc::new(Self { name: format!("host-{lineage}"), ledger, state, config, databases })
+    }
+
+    /// Kills the process that runs here, if one does, and starts another.
+    pub async fn start(self: &Arc<Self>) -> Result<Process> {
+        self.kill();
+        let (process, has_disk) = (self.ledger.serial(), self.config.state_dir.is_some());
+        let life = {
+            let mut state = self.state.lock();
+            let who = Who { process, lineage: if has_disk { state.files.lineage } else { process } };
+            let life = Life::new(who, self.clone(), state.drift_per_mille);
+            state.life = Arc::downgrade(&life);
+            life
+        };
+        self.ledger.count(|tally| tally.starts += 1);
+        self.ledger.note(format_args!("{} starts {}", self.name, life.who));
+        let disk = has_disk.then(|| Arc::new(Mount(life.clone())) as Arc<dyn Disk>);
+        let connect = |url: &str| {
+            let database = self.databases.iter().find(|database| database.name == url);
+            let database = database.expect("the configuration names a store of the cluster").clone();
+            Ok(Arc::new(Connection { life: life.clone(), database }) as Arc<dyn Store>)
+        };
+        let host = Host::new(Handle::current(), life.clone());
+        let node = Process::outcome(&life, Node::assemble(host, self.config.clone(), disk, connect)).await;
+        let node = node.inspect_err(|_| life.kill())?;
+        Ok(Process { life, node })
+    }
+
+    /// The process that runs or is starting.
+    pub(crate) fn life(&self) -> Option<Arc<Life>> {
+        self.state.lock().life.upgrade()
+    }
+
+    /// Ends the process at once. What it wrote stays visible, synced or not.
+    pub fn kill(&self) {
+        self.life().inspect(|life| life.kill());
+    }
+
+    /// Ends the process, and drops the writes that were not synced.
+    pub fn cut_power(&self) {
+        self.kill();
+        let files = &mut self.state.lock().files;
+        files.visible = files.durable.clone();
+    }
+
+    /// Ends the process, and empties the disk.
+    pub fn lose_disk(&self) {
+        self.replace_files(BTreeMap::new());
+    }
+
+    /// Ends the process, and cuts every file short.
+    pub fn damage_disk(&self) {
+        let mut files = self.state.lock().files.visible.clone();
+        files.values_mut().for_each(|bytes| bytes.truncate(bytes.len() / 2));
+        self.replace_files(files);
+    }
+
+    /// Ends the process, and puts the files of another machine in place of its own.
+    pub fn copy_disk(&self, from: &Self) {
+        let files = from.state.lock().files.visible.clone();
+        self.replace_files(files);
+    }
+
+    fn replace_files(&self, files: BTreeMap<&'static str, Vec<u8>>) {
+        self.kill();
+        self.state.lock().files =
+            Files { lineage: self.ledger.serial(), durable: files.clone(), visible: files };
+    }
+
+    /// Decides how writes go from now on.
+    pub fn set_drive(&self, drive: Drive) {
+        self.state.lock().drive = drive;
+    }
+
+    /// Decides how calls to every store go from now on.
+    pub fn set_weather(&self, weather: Weather) {
+        self.databases.iter().for_each(|database| self.set_weather_to(database, weather));
+    }
+
+    /// Decides how calls to one store go from now on.
+    pub fn set_weather_to(&self, database: &Database, weather: Weather) {
+        self.state.lock().weather.insert(database.name, weather);
+    }
+
+    pub(crate) fn weather(&self, database: &str) -> Weather {
+        self.state.lock().weather.get(database).copied().unwrap_or_default()
+    }
+
+    /// Sets the wall clock this far ahead of the true time.
+    pub fn set_clock(&self, offset_ms: i64) {
+        self.state.lock().offset_ms = offset_ms;
+    }
+
+    /// Makes each reading of the wall clock miss by up to this much, either way.
+    pub fn set_jitter(&self, jitter_ms: u64) {
+        self.state.lock().jitter_ms = jitter_ms;
+    }
+
+    /// Makes the monotonic clock of the next process gain this many milliseconds a second.
+    pub fn set_drift(&self, per_mille: i64) {
+        self.state.lock().drift_per_mille = per_mille;
+    }
+
+    pub(crate) fn wall_ms(&self) -> i64 {
+        let state = self.state.lock();
+        self.ledger.time.unix_ms() + state.offset_ms + self.ledger.dice.around(state.jitter_ms)
+    }
+}

@@ -1,0 +1,114 @@
+//! A running node, as its callers see it. Every ID and every refusal goes through the ledger.
+
+use std::sync::Arc;
+
+use fahao::internal::{Advance, Engine, Ids, Node, NodeView, Request, Status};
+use fahao::{Code, Error, Result};
+use fahao_core::range::WireRange;
+
+use crate::life::Life;
+
+/// One process with a real node in it.
+#[derive(Clone)]
+pub struct Process {
+    pub(crate) life: Arc<Life>,
+    pub(crate) node: Arc<Node>,
+}
+
+impl Process {
+    /// Runs `work` in the process of `life`, whose death is an `unavailable` to the caller.
+    pub(crate) async fn outcome<T>(life: &Life, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome = life.run(Box::pin(work)).await;
+        let outcome = outcome.unwrap_or_else(|| Err(Error::new(Code::Unavailable, "the process died")));
+        outcome.inspect_err(|error| life.ledger.refused(life.who, error))
+    }
+
+    /// One ID, by the path that takes no lock if that has one.
+    pub async fn next(&self, name: &str) -> Result<u64> {
+        Ok(self.draw(name, 1).await?[0])
+    }
+
+    /// `count` IDs. One with a date is returned as the number that its counter granted.
+    pub async fn draw(&self, name: &str, count: u64) -> Result<Vec<u64>> {
+        let (ledger, who) = (&self.life.ledger, self.life.who);
+        Self::outcome(&self.life, async {
+            let highest = ledger.highest(who, name);
+            let served = self.node.served(name).await?;
+            let ids = match (count == 1).then(|| served.try_next()).flatten() {
+                Some(id) => vec![id],
+                None => match served.draw(Request::of(count)).await? {
+                    Ids::Lines(lines) => ledger.read_dated(name, &lines),
+                    ranges => ranges.numbers()?,
+                },
+            };
+            ledger.issued(who, name, count, &ids);
+            ledger.check_order(who, name, highest, &ids);
+            Ok(ids)
+        })
+        .await
+    }
+
+    /// The IDs of a lease, which stand outside the node's order.
+    pub async fn lease(&self, name: &str, count: u64) -> Result<Vec<u64>> {
+        Self::outcome(&self.life, async {
+            let lease = self.node.served(name).await?.lease(count).await?;
+            let ids = Ids::Ranges(lease.ranges.iter().filter_map(WireRange::checked).collect()).numbers()?;
+            self.life.ledger.issued(self.life.who, name, count, &ids);
+            Ok(ids)
+        })
+        .await
+    }
+
+    /// Creates a sequence from its JSON.
+    pub async fn create(&self, name: &str, definition: &str) -> Result<()> {
+        let definition = definition.parse()?;
+        self.life.ledger.define(name, &definition)?;
+        Self::outcome(&self.life, self.node.create(name, &definition)).await.map(drop)
+    }
+
+    /// Raises a counter.
+    pub async fn advance(&self, name: &str, advance: Advance) -> Result<()> {
+        Self::outcome(&self.life, self.node.advance(name, advance)).await.map(drop)
+    }
+
+    /// Moves a counter to another store.
+    pub async fn relocate(&self, name: &str, store: &str) -> Result<()> {
+        Self::outcome(&self.life, self.node.relocate(name, store)).await
+    }
+
+    /// Retires a sequence.
+    pub async fn retire(&self, name: &str) -> Result<()> {
+        Self::outcome(&self.life, self.node.retire(name)).await
+    }
+
+    /// Stops cleanly, and exits.
+    pub async fn stop(&self) {
+        self.life.run(self.node.stop()).await;
+        self.life.kill();
+    }
+
+    /// Keeps every task from running, while the clocks go on.
+    pub fn freeze(&self) {
+        self.life.freeze();
+    }
+
+    /// Ends a freeze.
+    pub fn thaw(&self) {
+        self.life.thaw();
+    }
+
+    /// Crashes after this many more steps within calls to a store or the disk.
+    pub fn crash_after(&self, steps: u64) {
+        self.life.set_fuse(Some(steps));
+    }
+
+    /// What the node says of itself.
+    pub fn view(&self) -> NodeView {
+        self.node.view(|_| true)
+    }
+
+    /// What the node says of a sequence that it has served.
+    pub fn status(&self, name: &str) -> Status {
+        self.node.with_open(name, |served| Some(served.status())).expect("the sequence is in use")
+    }
+}

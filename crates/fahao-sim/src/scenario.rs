@@ -1,0 +1,111 @@
+//! The sequence and the machines that a seed chooses. All is small, so that the edges come often.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use fahao::ClockPolicy;
+use serde_json::{Value, json};
+
+use crate::cluster::Cluster;
+use crate::dice::Dice;
+use crate::machine::Machine;
+use crate::time::{DAY, SECOND};
+
+/// The name of the run's one sequence.
+pub(crate) const NAME: &str = "ids";
+
+#[derive(Default)]
+pub(crate) struct Scenario {
+    pub machines: Vec<Arc<Machine>>,
+    /// How many machines can issue at once.
+    pub seats: usize,
+    /// How far a wall clock may be off. Where a wrong clock rightly keeps a node waiting, by little.
+    pub most_skew_ms: u64,
+    pub can_lease: bool,
+    pub can_advance: bool,
+    pub can_move: bool,
+}
+
+impl Scenario {
+    pub fn choose(cluster: &Cluster) -> Self {
+        let dice = &cluster.ledger.dice;
+        let count = dice.pick(&[2, 2, 3]);
+        let mut scenario =
+            Self { seats: count, most_skew_ms: dice.pick(&[8 * SECOND, 9 * DAY]), ..Self::default() };
+        let is_counter = dice.below(5) < 2;
+        let definition = if is_counter { scenario.counter(cluster) } else { scenario.snowflake(cluster) };
+        cluster.ledger.note(format_args!("the sequence is {definition}"));
+        cluster.define(NAME, &definition.to_string());
+        for index in 0..count {
+            cluster.configure(|config| {
+                config.state_dir = (!dice.one_in(6)).then(|| "simulated".into());
+                config.release_on_stop = dice.one_in(2);
+                config.worker = (definition["workers"] == "pinned").then_some((index % scenario.seats) as u64);
+                cluster.ledger.note(format_args!(
+                    "the next machine has state_dir {:?}, release_on_stop {}, worker {:?}, outage_budget {:?}, {:?}",
+                    config.state_dir, config.release_on_stop, config.worker, config.outage_budget, config.on_clock_back
+                ));
+            });
+            let machine = cluster.machine();
+            machine.set_drift(dice.pick(&[0, 0, 10, -10]));
+            scenario.machines.push(machine);
+        }
+        scenario
+    }
+
+    fn counter(&mut self, cluster: &Cluster) -> Value {
+        let dice = &cluster.ledger.dice;
+        let mut definition = match dice.below(3) {
+            0 => json!({"kind": "strict"}),
+            _ => {
+                json!({"kind": "segment", "step": dice.pick(&[1, 2, 10]), "max_step": dice.pick(&[10, 40, 500])})
+            }
+        };
+        let (is_striped, is_daily) = (dice.one_in(4), dice.one_in(4));
+        if is_striped {
+            (definition["stride"], definition["stripes"]) = (json!(3), json!({"main": 1, "other": 3}));
+        }
+        if is_daily {
+            (definition["format"], definition["reset"]) = (json!("{date:%Y%m%d}{id:9}"), json!("daily"));
+        }
+        self.can_lease = definition["kind"] == "segment" && !is_daily;
+        (self.can_advance, self.can_move) = (true, !is_striped && dice.one_in(2));
+        if is_striped || self.can_move {
+            cluster.add_other_store();
+        }
+        definition
+    }
+
+    fn snowflake(&mut self, cluster: &Cluster) -> Value {
+        let dice = &cluster.ledger.dice;
+        let (worker_bits, is_pinned, refuses) =
+            (dice.pick(&[0, 0, 1, 1, 2, 8]), dice.one_in(6), dice.one_in(6));
+        self.seats = self.seats.min(1 << worker_bits);
+        self.can_lease = true;
+        if worker_bits < 8 || is_pinned || refuses {
+            self.most_skew_ms = dice.pick(&[SECOND, 5 * SECOND]);
+        }
+        cluster.configure(|config| {
+            config.outage_budget = Some(Duration::from_secs(dice.pick(&[3, 3, 5])));
+            config.on_clock_back = if refuses { ClockPolicy::Refuse } else { ClockPolicy::Ride };
+            config.coordinator = dice.one_in(8).then(|| cluster.other.name.into());
+        });
+        json!({
+            "kind": "snowflake",
+            "cached": dice.one_in(3),
+            "workers": if is_pinned { "pinned" } else { "auto" },
+            "max_lead": dice.pick(&["0s", "1s", "1s", "5s"]),
+            "layout": layout(dice, worker_bits),
+        })
+    }
+}
+
+fn layout(dice: &Dice, worker_bits: u8) -> Value {
+    json!({
+        "tick": dice.pick(&["1ms", "20ms", "100ms", "1s"]),
+        "epoch": "2026-01-01T00:00:00Z",
+        "time_bits": 40,
+        "worker_bits": worker_bits,
+        "sequence_bits": dice.pick(&[2, 4]),
+    })
+}

@@ -1,0 +1,242 @@
+//! A seeded run: callers draw while faults strike, then the faults stop and IDs must flow again.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use fahao::internal::Advance;
+use fahao::{Code, Result};
+use fahao_core::notation::Big;
+use parking_lot::Mutex;
+
+use crate::cluster::{Cluster, Failure, simulate};
+use crate::connection::{LATEST_MS, Weather};
+use crate::disk::Drive;
+use crate::ledger::{Ledger, Report};
+use crate::machine::Machine;
+use crate::process::Process;
+use crate::scenario::{NAME, Scenario};
+use crate::time::{MINUTE, SECOND, sleep};
+
+const FAULTS: u64 = 24;
+const MOST_BETWEEN_FAULTS_MS: u64 = 500;
+const CALLERS_A_MACHINE: usize = 2;
+/// Time for stray requests to land, parked slots to come free and wrong clocks to be caught up with.
+const HEALING_MS: u64 = LATEST_MS + MINUTE;
+
+/// Plays the run of `seed`. With `traced`, its report lists every event.
+pub fn run(seed: u64, traced: bool) -> std::result::Result<Report, Failure> {
+    simulate(seed, traced, async |cluster| {
+        let scenario = Scenario::choose(cluster);
+        let processes = scenario.machines.iter().map(|_| Mutex::default()).collect();
+        let storm =
+            Arc::new(Storm { ledger: cluster.ledger.clone(), scenario, processes, is_over: false.into() });
+        for index in 0..storm.processes.len() {
+            storm.spawn(storm.clone().supervise(index));
+            (0..CALLERS_A_MACHINE).for_each(|_| storm.spawn(storm.clone().call(index)));
+        }
+        for _ in 0..FAULTS {
+            sleep(storm.ledger.dice.below(MOST_BETWEEN_FAULTS_MS)).await;
+            storm.strike(cluster);
+        }
+        storm.heal().await;
+    })
+}
+
+struct Storm {
+    ledger: Arc<Ledger>,
+    scenario: Scenario,
+    /// The latest process to have started on each machine.
+    processes: Vec<Mutex<Option<Process>>>,
+    is_over: AtomicBool,
+}
+
+impl Storm {
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.ledger.clone().watch("a caller", task));
+    }
+
+    fn process(&self, index: usize) -> Option<Process> {
+        self.processes[index].lock().clone().filter(|process| !process.life.is_dead())
+    }
+
+    /// Starts a process whenever the machine has none.
+    async fn supervise(self: Arc<Self>, index: usize) {
+        loop {
+            if self.process(index).is_none() {
+                self.check_no_alarm(index);
+                let started = self.scenario.machines[index].start().await;
+                *self.processes[index].lock() = self.judge(started);
+            }
+            sleep(1 + self.ledger.dice.below(400)).await;
+        }
+    }
+
+    async fn call(self: Arc<Self>, index: usize) {
+        let dice = &self.ledger.dice;
+        while !self.is_over.load(Relaxed) {
+            if let Some(process) = self.process(index) {
+                let count = dice.pick(&[1, 1, 3, 9]);
+                let is_lease = self.scenario.can_lease && dice.one_in(6);
+                self.judge(if is_lease {
+                    process.lease(NAME, count).await
+                } else {
+                    process.draw(NAME, count).await
+                });
+            }
+            sleep(1 + dice.below(dice.pick(&[3, 100, 600]))).await;
+        }
+    }
+
+    /// A fault may make a node say "not now", but never that the caller or the sequence is at fault.
+    fn judge<T>(&self, outcome: Result<T>) -> Option<T> {
+        if let Some(error) = outcome.as_ref().err().filter(|error| error.code().status() < 500) {
+            self.ledger.fail(format!("wrong refusal: {error}"));
+        }
+        outcome.ok()
+    }
+
+    fn check_no_alarm(&self, index: usize) {
+        if let Some(process) =
+            self.processes[index].lock().as_ref().filter(|last| last.view().slot_rewinds > 0)
+        {
+            self.ledger.fail(format!("false alarm: {} took its slot for rewound", process.life.who));
+        }
+    }
+
+    fn strike(self: &Arc<Self>, cluster: &Cluster) {
+        let (dice, machines) = (&self.ledger.dice, &self.scenario.machines);
+        let index = dice.below(machines.len() as u64) as usize;
+        let machine = &machines[index];
+        let fault = match dice.below(12) {
+            0..=1 => self.crash(machine, &machines[(index + 1) % machines.len()]),
+            2..=3 => self.stop(index),
+            4 => self.pause(machine),
+            5..=6 => {
+                let (offset_ms, jitter_ms) =
+                    (dice.around(self.scenario.most_skew_ms), dice.pick(&[0, 0, 1, 80]));
+                machine.set_clock(offset_ms);
+                machine.set_jitter(jitter_ms);
+                format!("the clock is off by {offset_ms} ms, give or take {jitter_ms}")
+            }
+            7..=8 => {
+                use Weather::*;
+                let weather = dice.pick(&[Flaky, Flaky, Flaky, Slow(150), Down, Silent, RepliesLost, Late]);
+                let database = dice.pick(&[&cluster.main, &cluster.main, &cluster.other]);
+                machine.set_weather_to(database, weather);
+                self.later(machine, |machine| machine.set_weather(Fine));
+                format!("the way to {} is {weather:?} for a while", database.name)
+            }
+            9 => {
+                let drive = dice.pick(&[Drive::Slow(100), Drive::Slow(1500), Drive::Failing]);
+                machine.set_drive(drive);
+                self.later(machine, |machine| machine.set_drive(Drive::Fine));
+                format!("the disk is {drive:?} for a while")
+            }
+            _ if self.scenario.can_advance => self.administer(index),
+            _ => self.stop(index),
+        };
+        self.ledger.count(|tally| tally.faults += 1);
+        self.ledger.note(format_args!("{}: {fault}", machine.name));
+    }
+
+    /// Ends a fault after a while, which may be longer than any time-out or grant.
+    fn later(&self, machine: &Arc<Machine>, mend: fn(&Machine)) {
+        let (machine, dice) = (machine.clone(), &self.ledger.dice);
+        let lasts_ms = dice.below(dice.pick(&[SECOND, 6 * SECOND]));
+        self.spawn(async move {
+            sleep(lasts_ms).await;
+            mend(&machine);
+        });
+    }
+
+    fn crash(&self, machine: &Machine, neighbour: &Machine) -> String {
+        let (what, ()) = match self.ledger.dice.below(10) {
+            0..=1 => ("a kill", machine.kill()),
+            2..=3 => ("a power cut", machine.cut_power()),
+            4 => ("the disk is lost", machine.lose_disk()),
+            5 => ("the files are damaged", machine.damage_disk()),
+            6 => ("the files are a neighbour's", machine.copy_disk(neighbour)),
+            _ => ("a crash is near", self.light_fuse(machine)),
+        };
+        what.into()
+    }
+
+    fn light_fuse(&self, machine: &Machine) {
+        machine.life().inspect(|life| life.set_fuse(Some(self.ledger.dice.below(12))));
+    }
+
+    fn stop(&self, index: usize) -> String {
+        if let Some(process) = self.process(index) {
+            if self.ledger.dice.one_in(3) {
+                self.light_fuse(&self.scenario.machines[index]);
+            }
+            self.spawn(async move { process.stop().await });
+        }
+        "a clean stop".into()
+    }
+
+    fn pause(&self, machine: &Arc<Machine>) -> String {
+        machine.life().inspect(|life| life.freeze());
+        self.later(machine, |machine| _ = machine.life().inspect(|life| life.thaw()));
+        "frozen for a while".into()
+    }
+
+    fn administer(self: &Arc<Self>, index: usize) -> String {
+        let (storm, dice) = (self.clone(), &self.ledger.dice);
+        let target = (self.scenario.can_move && !dice.one_in(3)).then(|| dice.pick(&["main", "other"]));
+        let advance = dice.pick(&[Advance::By(Big(dice.below(50))), Advance::To(Big(dice.below(1000)))]);
+        if let Some(process) = self.process(index) {
+            self.spawn(async move {
+                let outcome = match target {
+                    Some(store) => process.relocate(NAME, store).await,
+                    None => process.advance(NAME, advance).await,
+                };
+                // An operator may be told that another came first, or that the counter is past the target.
+                if !outcome.as_ref().is_err_and(|error| error.code() == Code::Conflict) {
+                    storm.judge(outcome);
+                }
+            });
+        }
+        target.map_or_else(|| format!("advance {advance:?}"), |store| format!("move to {store}"))
+    }
+
+    async fn heal(&self) {
+        self.ledger.note(format_args!("the faults stop"));
+        self.is_over.store(true, Relaxed);
+        for machine in &self.scenario.machines {
+            machine.set_weather(Weather::Fine);
+            machine.set_drive(Drive::Fine);
+            machine.set_jitter(0);
+            machine.life().inspect(|life| life.set_fuse(None)).inspect(|life| life.thaw());
+        }
+        let deadline_ms = self.ledger.time.elapsed_ms() + HEALING_MS;
+        while let Err(refusals) = self.try_everywhere().await {
+            if self.ledger.time.elapsed_ms() > deadline_ms {
+                return self
+                    .ledger
+                    .fail(format!("stuck: {HEALING_MS} ms after the last fault, {refusals:?}"));
+            }
+            sleep(SECOND / 2).await;
+        }
+        (0..self.processes.len()).for_each(|index| self.check_no_alarm(index));
+    }
+
+    /// Asks every machine for more IDs than a counter's node can hold from before.
+    async fn try_everywhere(&self) -> std::result::Result<(), Vec<String>> {
+        let (mut served, mut refusals) = (0, Vec::new());
+        for process in (0..self.processes.len()).filter_map(|index| self.process(index)) {
+            let held = process.node.with_open(NAME, |served| served.status().held);
+            let count = 1 + held.filter(|_| self.scenario.can_advance).map_or(0, |held| held.0);
+            let outcome = process.draw(NAME, count).await;
+            if let Err(error) = &outcome {
+                refusals.push(format!("{} answers {error}", process.life.who));
+                // A move that was broken off waits for the operator, who need not recall where it led.
+                for store in ["main", "other"].into_iter().filter(|_| self.scenario.can_move) {
+                    _ = process.relocate(NAME, store).await;
+                }
+            }
+            served += usize::from(self.judge(outcome).is_some());
+        }
+        if served >= self.scenario.seats { Ok(()) } else { Err(refusals) }
+    }
+}

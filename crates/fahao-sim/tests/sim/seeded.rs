@@ -1,0 +1,25 @@
+//! Runs whose sequences, machines and faults are chosen by a seed.
+
+use fahao_sim::{Tally, run};
+
+use crate::size;
+
+#[test]
+fn no_seeded_run_breaks_a_promise() {
+    let (runs, mut total) = (size(40, 2000), Tally::default());
+    for seed in 0..runs {
+        total += run(seed, false).unwrap_or_else(|failure| panic!("{failure}")).tally;
+    }
+    // Runs in which nothing was issued, refused or restarted would pass and prove nothing.
+    assert!(total.ids > 100 * runs && total.refusals > 5 * runs && total.starts > 5 * runs, "{total:?}");
+}
+
+#[test]
+fn a_seed_replays_event_for_event() {
+    for seed in 0..6 {
+        let [first, again, other] = [seed, seed, seed + 1].map(|seed| run(seed, true).unwrap());
+        assert_eq!(first, again);
+        assert_ne!(first.trace, other.trace);
+        assert_eq!(first.tally, run(seed, false).unwrap().tally, "tracing changed the run");
+    }
+}
