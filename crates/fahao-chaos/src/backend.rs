@@ -1,0 +1,150 @@
+//! The stores to run on, and how each of them fails.
+
+use std::fmt;
+use std::thread::sleep;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use fahao_testkit::{Cluster, Kind, PostgresPair, Server, wait_until};
+
+use crate::faults::Faults;
+use crate::schedule::Schedule;
+
+/// How long replication is held up before a failover, so that a lossy one does lose writes.
+const LAG: Duration = Duration::from_millis(700);
+const REST_MS: std::ops::Range<u64> = 2000..8000;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Backend {
+    Mysql,
+    Mariadb,
+    Postgres,
+    Zookeeper,
+    Etcd,
+    Redis,
+    Sqlite,
+    EtcdCluster,
+    ZookeeperCluster,
+    PostgresSync,
+    PostgresAsync,
+    RedisSentinel,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().expect("no backend is hidden").get_name())
+    }
+}
+
+impl Backend {
+    pub fn fails_over(self) -> bool {
+        self.is_lossy() || matches!(self, Self::EtcdCluster | Self::ZookeeperCluster | Self::PostgresSync)
+    }
+
+    /// Whether a failover may lose acknowledged writes, which the promise does not cover.
+    pub fn is_lossy(self) -> bool {
+        matches!(self, Self::PostgresAsync | Self::RedisSentinel)
+    }
+
+    pub fn start(self) -> Store {
+        match self {
+            Self::Mysql => Store::Single(Server::mysql().into()),
+            Self::Mariadb => Store::Single(Server::mariadb().into()),
+            Self::Postgres => Store::Single(Server::postgres().into()),
+            Self::Zookeeper => Store::Single(Server::zookeeper().into()),
+            Self::Etcd => Store::Single(Server::etcd().into()),
+            Self::Redis => Store::Single(Server::redis().into()),
+            Self::Sqlite => Store::Single(Server::sqlite().into()),
+            Self::EtcdCluster => Store::Quorum(Cluster::etcd()),
+            Self::ZookeeperCluster => Store::Quorum(Cluster::zookeeper()),
+            Self::PostgresSync => Store::Pair(PostgresPair::new(true).into()),
+            Self::PostgresAsync => Store::Pair(PostgresPair::new(false).into()),
+            Self::RedisSentinel => Store::Sentinel(Cluster::redis_sentinel()),
+        }
+    }
+}
+
+pub enum Store {
+    Single(Box<Server>),
+    Quorum(Cluster),
+    Sentinel(Cluster),
+    Pair(Box<PostgresPair>),
+}
+
+impl Store {
+    pub fn url(&self) -> String {
+        match self {
+            Self::Single(server) => server.url(),
+            Self::Quorum(cluster) | Self::Sentinel(cluster) => cluster.url(),
+            Self::Pair(pair) => pair.url(),
+        }
+    }
+
+    /// Upsets the store during a phase of this length, and leaves it serving.
+    pub fn upset(&self, length: Duration, mut schedule: Schedule, faults: &Faults) {
+        match self {
+            Self::Single(server) if server.kind() == Kind::Sqlite => {}
+            Self::Single(server) => {
+                while schedule.wait(REST_MS) {
+                    faults.note(if interrupt(server, &mut schedule) {
+                        "store killed"
+                    } else {
+                        "store frozen"
+                    });
+                }
+            }
+            Self::Quorum(cluster) => {
+                while schedule.wait(REST_MS) {
+                    let was_killed = interrupt(cluster.leader(), &mut schedule);
+                    faults.note(if was_killed { "leader killed" } else { "leader frozen" });
+                }
+            }
+            Self::Sentinel(cluster) => {
+                while schedule.wait(REST_MS) {
+                    lose_primary(cluster);
+                    faults.note("replica promoted");
+                }
+            }
+            // A pair can fail over only once.
+            Self::Pair(pair) => {
+                sleep(length / 2);
+                pair.replication.hang();
+                sleep(LAG);
+                pair.promote();
+                faults.note("replica promoted");
+            }
+        }
+    }
+}
+
+/// Kills or freezes a server for a while, and returns whether it was killed.
+fn interrupt(server: &Server, schedule: &mut Schedule) -> bool {
+    let kills = schedule.pick(&[true, true, false]);
+    if kills {
+        server.kill();
+        schedule.hold();
+        server.start();
+    } else {
+        server.pause();
+        schedule.hold();
+        server.resume();
+    }
+    kills
+}
+
+fn lose_primary(cluster: &Cluster) {
+    let primary = cluster.leader();
+    let replicas = || cluster.members.iter().filter(|member| member.port() != primary.port());
+    // A frozen replica would still find the stream in its socket on waking, unless that is closed.
+    replicas().for_each(Server::pause);
+    primary.command(&["CLIENT", "KILL", "TYPE", "replica"]);
+    sleep(LAG);
+    primary.kill();
+    replicas().for_each(Server::resume);
+    cluster.leader();
+    primary.start();
+    wait_until("both replicas follow the new primary", || {
+        let replication = cluster.leader().try_command(&["INFO", "replication"])?.concat();
+        if replication.matches("state=online").count() == 2 { Ok(()) } else { Err(replication) }
+    });
+}

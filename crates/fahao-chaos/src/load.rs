@@ -1,0 +1,151 @@
+//! Callers that draw from every sequence on every node, and what they get.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use fahao_testkit::Node;
+use parking_lot::Mutex;
+use rand::prelude::*;
+
+use crate::ledger::{Ledger, Receipt};
+use crate::outcome::Outcome;
+use crate::schedule::Schedule;
+use crate::sequences::{Sequence, read_lease};
+
+/// How long a caller rests between requests, which bounds the load.
+const REST_MS: std::ops::Range<u64> = 20..180;
+/// What a caller is given when a node is down or dies while answering.
+pub const NO_REPLY: &str = "no reply";
+/// A node holds two ranges of a batch at most, so three batches must come from a new grant.
+const BATCHES_TO_FLOW: u64 = 3;
+
+/// One thread's work: it waits for one node and one sequence, so that a stall holds up no other.
+pub struct Caller {
+    node: usize,
+    sequence: usize,
+    leases: bool,
+    received: AtomicU64,
+    last_error: Mutex<String>,
+}
+
+struct Book {
+    ledger: Ledger,
+    last_served: Option<Instant>,
+    longest_stall: Duration,
+}
+
+pub struct Load<'a> {
+    nodes: &'a [Node],
+    sequences: &'a [Sequence],
+    pub callers: Vec<Caller>,
+    books: Vec<Mutex<Book>>,
+    /// For each code, how often it came and what it first said.
+    errors: Mutex<BTreeMap<String, (u64, String)>>,
+    /// While set, callers that flow already rest, so that on a slow machine they starve no other.
+    awaits_flow: AtomicBool,
+    began: Instant,
+}
+
+impl<'a> Load<'a> {
+    pub fn new(nodes: &'a [Node], sequences: &'a [Sequence]) -> Self {
+        let mut callers = Vec::new();
+        for node in 0..nodes.len() {
+            for (sequence, can_be_leased) in sequences.iter().map(Sequence::can_be_leased).enumerate() {
+                for leases in [false, true].into_iter().filter(|leases| can_be_leased || !leases) {
+                    let (received, last_error) = Default::default();
+                    callers.push(Caller { node, sequence, leases, received, last_error });
+                }
+            }
+        }
+        let book = |sequence: &Sequence| {
+            let ledger = Ledger::new(sequence.stride());
+            Mutex::new(Book { ledger, last_served: None, longest_stall: Duration::ZERO })
+        };
+        let books = sequences.iter().map(book).collect();
+        let (errors, awaits_flow) = Default::default();
+        Self { nodes, sequences, callers, books, errors, awaits_flow, began: Instant::now() }
+    }
+
+    pub fn call(&self, caller: &Caller, mut schedule: Schedule) {
+        let mut asking_since = None;
+        while schedule.wait(REST_MS) {
+            if self.awaits_flow.load(Relaxed) && self.flows(caller) {
+                continue;
+            }
+            let since = asking_since.take().unwrap_or_else(Instant::now);
+            match self.request(caller, &mut schedule.rng) {
+                Ok(ids) => self.record(caller, &ids, since),
+                Err((code, detail)) => {
+                    asking_since = Some(since);
+                    *caller.last_error.lock() = format!("{code}: {detail}");
+                    self.errors.lock().entry(code).or_insert((0, detail)).0 += 1;
+                }
+            }
+        }
+    }
+
+    fn request(&self, caller: &Caller, rng: &mut StdRng) -> Result<Vec<u128>, (String, String)> {
+        let sequence = &self.sequences[caller.sequence];
+        // Single IDs take a path of their own through a node.
+        let count = if rng.random_ratio(1, 3) { 1 } else { rng.random_range(1..=sequence.batch) };
+        let shard = sequence.shards().map(|shards| format!("&shard={}", rng.random_range(0..shards)));
+        let route = if caller.leases { "leases" } else { "ids" };
+        let path = format!("/v1/{route}/{}?count={count}{}", sequence.name, shard.unwrap_or_default());
+
+        let reply = self.nodes[caller.node].try_send("POST", &path, "");
+        let reply = reply.map_err(|error| (NO_REPLY.into(), error))?;
+        if reply.status != 200 {
+            return Err((reply.code(), reply.body));
+        }
+        let ids = if caller.leases { read_lease(&reply.body) } else { sequence.read_ids(&reply.body) };
+        ids.filter(|ids| ids.len() as u64 == count)
+            .ok_or_else(|| ("malformed".into(), format!("{path} gave {:.200}", reply.body)))
+    }
+
+    fn record(&self, caller: &Caller, ids: &[u128], asking_since: Instant) {
+        let mut book = self.books[caller.sequence].lock();
+        let receipt = Receipt { node: caller.node as u8, at_ms: self.began.elapsed().as_millis() as u32 };
+        book.ledger.record(ids, receipt);
+        let stall = book.last_served.replace(Instant::now()).map(|last| last.max(asking_since).elapsed());
+        book.longest_stall = book.longest_stall.max(stall.unwrap_or_default());
+        caller.received.fetch_add(ids.len() as u64, Relaxed);
+    }
+
+    pub fn errors_of(&self, code: &str) -> u64 {
+        self.errors.lock().get(code).map_or(0, |(count, _)| *count)
+    }
+
+    /// Waits until every caller has received more than its node could have held, and returns how
+    /// long that took. The error names a caller that did not.
+    pub fn await_flow(&self, patience: Duration) -> Result<Duration, String> {
+        let began = Instant::now();
+        self.callers.iter().for_each(|caller| caller.received.store(0, Relaxed));
+        self.awaits_flow.store(true, Relaxed);
+        while let Some(stuck) = self.callers.iter().find(|caller| !self.flows(caller)) {
+            if began.elapsed() > patience {
+                let (name, error) = (self.sequences[stuck.sequence].name, stuck.last_error.lock());
+                return Err(format!(
+                    "{name} does not flow on node {} after {patience:?}: {error}",
+                    stuck.node
+                ));
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        self.awaits_flow.store(false, Relaxed);
+        Ok(began.elapsed())
+    }
+
+    fn flows(&self, caller: &Caller) -> bool {
+        caller.received.load(Relaxed) >= BATCHES_TO_FLOW * self.sequences[caller.sequence].batch
+    }
+
+    pub fn settle(self, outcome: &mut Outcome) {
+        for (sequence, book) in self.sequences.iter().zip(self.books) {
+            let mut book = book.into_inner();
+            outcome.audits.insert(sequence.name, book.ledger.audit());
+            outcome.longest_stall = outcome.longest_stall.max(book.longest_stall);
+        }
+        outcome.errors = self.errors.into_inner();
+    }
+}

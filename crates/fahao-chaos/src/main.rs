@@ -1,0 +1,90 @@
+//! Puts real fahao nodes and stores through faults, and checks every ID for repeats.
+//!
+//! Everything runs on loopback. Linux only, with the tools of `scripts/install-test-tools`.
+
+mod backend;
+mod faults;
+mod ledger;
+mod load;
+mod outcome;
+mod report;
+mod scenario;
+mod schedule;
+mod sequences;
+mod usage;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::thread;
+
+use clap::{Parser, ValueEnum};
+use parking_lot::Mutex;
+
+use crate::backend::Backend;
+use crate::outcome::Outcome;
+
+/// Runs three fahao nodes under load and faults on each backend, and checks that no ID repeats.
+#[derive(Parser)]
+struct Options {
+    /// The fahao binary
+    binary: PathBuf,
+    /// Seconds of faults on each backend
+    #[arg(long, value_name = "SECONDS", default_value_t = 6)]
+    duration: u64,
+    /// Seconds of load without faults afterwards, to show leaks
+    #[arg(long, value_name = "SECONDS", default_value_t = 0)]
+    calm: u64,
+    /// Decides the faults and their order, though not how they interleave [default: random]
+    #[arg(long, default_value_t = rand::random(), hide_default_value = true)]
+    seed: u64,
+    /// The backends to run on [default: all]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    backends: Vec<Backend>,
+    /// Leave out the backends that fail over
+    #[arg(long)]
+    no_failovers: bool,
+    /// The most IDs in one request
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u64).range(100..=100_000))]
+    batch: u64,
+    /// How many backends run at once
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(1..=12))]
+    jobs: u8,
+    /// Where to leave the nodes' logs
+    #[arg(long, value_name = "DIR", default_value = "target/chaos")]
+    logs: PathBuf,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let named = if options.backends.is_empty() { Backend::value_variants() } else { &options.backends };
+    let queue = Mutex::new(named.iter().filter(|backend| !(options.no_failovers && backend.fails_over())));
+    let next = || queue.lock().next().copied();
+    println!("Seed {}; the nodes' logs go to {}", options.seed, options.logs.display());
+
+    let outcomes = Mutex::new(Vec::new());
+    thread::scope(|scope| {
+        for _ in 0..options.jobs {
+            scope.spawn(|| {
+                while let Some(backend) = next() {
+                    let outcome = run(backend, &options);
+                    let verdict = if outcome.failures().is_empty() { "passed" } else { "FAILED" };
+                    println!("{backend}: {verdict}");
+                    outcomes.lock().push((backend, outcome));
+                }
+            });
+        }
+    });
+
+    let mut outcomes = outcomes.into_inner();
+    outcomes.sort_by_key(|(backend, _)| *backend);
+    report::print(&outcomes);
+    ExitCode::from(u8::from(outcomes.iter().any(|(_, outcome)| !outcome.failures().is_empty())))
+}
+
+/// The test kit panics when a server will not start, which should not cost the other backends' results.
+fn run(backend: Backend, options: &Options) -> Outcome {
+    std::panic::catch_unwind(|| scenario::run(backend, options)).unwrap_or_else(|_| Outcome {
+        mishaps: vec!["the run broke off with the panic above".into()],
+        ..Outcome::default()
+    })
+}

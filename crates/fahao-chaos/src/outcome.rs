@@ -1,0 +1,86 @@
+//! What was measured on one backend, and whether that is a failure.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::ledger::Audit;
+use crate::load::NO_REPLY;
+use crate::usage::Usage;
+
+pub const REWOUND: &str = "store_rewound";
+/// The errors that a fault can explain. Any other tells a caller, wrongly, not to try again.
+const PASSING_ERRORS: [&str; 7] =
+    [NO_REPLY, REWOUND, "store_unavailable", "unavailable", "no_worker", "clock", "overloaded"];
+
+#[derive(Default)]
+pub struct Outcome {
+    /// The store was made to lose writes, so duplicates and alarms are measurements.
+    pub is_lossy: bool,
+    pub audits: BTreeMap<&'static str, Audit>,
+    pub faults: BTreeMap<&'static str, u64>,
+    /// For each code, how often it came and what it first said.
+    pub errors: BTreeMap<String, (u64, String)>,
+    /// Rewinds that the nodes logged, and the advances that answered them.
+    pub alarms: u64,
+    pub advances: u64,
+    /// The longest that a sequence got no ID from any node.
+    pub longest_stall: Duration,
+    pub healed_in: Option<Duration>,
+    pub peak: Usage,
+    /// The node that is never restarted: before the faults, after them, and after the calm.
+    pub elder: [Usage; 3],
+    pub mishaps: Vec<String>,
+}
+
+impl Outcome {
+    pub fn failures(&self) -> Vec<String> {
+        let mut failures = self.mishaps.clone();
+        for (code, (count, detail)) in &self.errors {
+            if !PASSING_ERRORS.contains(&code.as_str()) || (code == REWOUND && !self.is_lossy) {
+                failures.push(format!("{count} replies were {code}, such as {detail}"));
+            }
+        }
+        if !self.is_lossy {
+            failures.extend(self.duplicates());
+            failures.extend((self.alarms > 0).then(|| format!("{} false rewind alarms", self.alarms)));
+        }
+        failures
+    }
+
+    /// A line for each sequence that repeated itself.
+    pub fn duplicates(&self) -> impl Iterator<Item = String> {
+        self.audits.iter().filter_map(|(name, audit)| {
+            let (id, receipts) = audit.example?;
+            let [one, other] =
+                receipts.map(|receipt| format!("node {} at {} ms", receipt.node, receipt.at_ms));
+            Some(format!("{} duplicates in {name}, such as {id} from {one} and {other}", audit.duplicates))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ledger::{Ledger, Receipt};
+
+    fn failures(is_lossy: bool, ids: &[u128], code: &str, alarms: u64) -> usize {
+        let mut ledger = Ledger::new(1);
+        ledger.record(ids, Receipt { node: 0, at_ms: 0 });
+        let (audits, errors) = ([("a", ledger.audit())].into(), [(code.into(), (1, String::new()))].into());
+        Outcome { is_lossy, audits, errors, alarms, ..Outcome::default() }.failures().len()
+    }
+
+    #[test]
+    fn duplicates_and_alarms_fail_a_run_unless_the_store_lost_writes() {
+        assert_eq!(failures(false, &[1, 2], NO_REPLY, 0), 0);
+        assert_eq!(failures(false, &[1, 1], NO_REPLY, 0), 1);
+        assert_eq!(failures(false, &[1, 2], REWOUND, 0), 1);
+        assert_eq!(failures(false, &[1, 2], NO_REPLY, 1), 1);
+        assert_eq!(failures(true, &[1, 1], REWOUND, 1), 0);
+    }
+
+    #[test]
+    fn a_lasting_refusal_fails_any_run() {
+        assert_eq!(failures(true, &[1, 2], "unknown_sequence", 0), 1);
+    }
+}

@@ -1,0 +1,62 @@
+//! The tables that end a run, in Markdown.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use comfy_table::{Table, presets};
+
+use crate::backend::Backend;
+use crate::outcome::Outcome;
+
+pub fn print(outcomes: &[(Backend, Outcome)]) {
+    let seconds = |time: Duration| format!("{:.1} s", time.as_secs_f64());
+    let header = "Backend,IDs,Faults,Duplicates,Errors,Rewind alarms,Advances,Longest stall,Healed in";
+    table(header, outcomes, |outcome| {
+        let counts = [
+            outcome.audits.values().map(|audit| audit.ids).sum(),
+            outcome.faults.values().sum(),
+            outcome.audits.values().map(|audit| audit.duplicates).sum(),
+            outcome.errors.values().map(|(count, _)| count).sum(),
+            outcome.alarms,
+            outcome.advances,
+        ];
+        let times = [seconds(outcome.longest_stall), outcome.healed_in.map_or("never".into(), seconds)];
+        counts.iter().map(u64::to_string).chain(times).collect()
+    });
+    println!("A stall is a time in which a sequence got no ID from any node.");
+
+    table(
+        "MiB / descriptors,Highest of any node,Before the faults,After them,After the calm",
+        outcomes,
+        |outcome| [outcome.peak].iter().chain(&outcome.elder).map(ToString::to_string).collect(),
+    );
+    println!("The last three are of the node that is never restarted.\n");
+
+    let all = || outcomes.iter().map(|(_, outcome)| outcome);
+    totals("IDs", all().flat_map(|outcome| &outcome.audits).map(|(name, audit)| (*name, audit.ids)));
+    totals("Faults", all().flat_map(|outcome| &outcome.faults).map(|(name, count)| (*name, *count)));
+    totals("Errors", all().flat_map(|outcome| &outcome.errors).map(|(code, (count, _))| (&**code, *count)));
+
+    for (backend, outcome) in outcomes {
+        if outcome.is_lossy {
+            outcome.duplicates().for_each(|line| println!("{backend} lost writes, which left {line}"));
+        }
+        outcome.failures().iter().for_each(|failure| println!("FAILED on {backend}: {failure}"));
+    }
+}
+
+fn table(header: &str, outcomes: &[(Backend, Outcome)], cells: impl Fn(&Outcome) -> Vec<String>) {
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_MARKDOWN).set_header(header.split(','));
+    for (backend, outcome) in outcomes {
+        table.add_row([backend.to_string()].into_iter().chain(cells(outcome)));
+    }
+    println!("\n{table}\n");
+}
+
+fn totals<'a>(title: &str, counts: impl Iterator<Item = (&'a str, u64)>) {
+    let mut sums = BTreeMap::<_, u64>::new();
+    counts.for_each(|(name, count)| *sums.entry(name).or_default() += count);
+    let parts: Vec<_> = sums.iter().map(|(name, sum)| format!("{name} {sum}")).collect();
+    println!("{title}: {} ({})", sums.values().sum::<u64>(), parts.join(", "));
+}
