@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use fahao_core::Result;
 use fahao_core::definition::{Definition, Layout, Workers};
 use fahao_core::limits::MAX_PAGE;
 use fahao_core::notation::instant;
 use fahao_core::plan::Plan;
+use fahao_core::{Result, refuse};
 use fahao_store::{Finding, Options, Severity};
 use serde::Serialize;
 
-use super::entry::Origin;
+use super::entry::{Entry, Origin};
 use super::link::Link;
 use super::snowflake::read_slots;
 use super::watch::LARGE_SKEW_MS;
@@ -58,14 +58,7 @@ pub async fn diagnose(host: Host, mut config: Config) -> Result<Vec<Diagnosis>> 
     while let Some(name) = after {
         let page = context.page(&name, MAX_PAGE).await?;
         for (name, entry) in page.entries {
-            let checked = match entry {
-                Ok(entry) if entry.origin == Origin::TinyId => context.tiny_id(&name).await.map(|_| entry),
-                entry => entry,
-            };
-            match checked {
-                Ok(entry) if entry.homes.iter().any(|home| home.rewound.is_some()) => {
-                    add(format!("sequence {name:?}"), Err(entry.homes[0].rewind_error(&name)))
-                }
+            match async { check_entry(&context, &name, entry?).await }.await {
                 Ok(entry) if entry.origin != Origin::Fahao => foreign += 1,
                 Ok(entry) => _ = definitions.insert(name, entry.effective()),
                 Err(error) => add(format!("sequence {name:?}"), Err(error)),
@@ -83,6 +76,19 @@ pub async fn diagnose(host: Host, mut config: Config) -> Result<Vec<Diagnosis>> 
         add(format!("sequence {name:?}"), check_sequence(&context, name, definition).await);
     }
     Ok(diagnoses)
+}
+
+/// `entry`, unless its rows contradict each other or one of its counters was rewound.
+async fn check_entry(context: &Context, name: &str, entry: Arc<Entry>) -> Result<Arc<Entry>> {
+    if entry.origin != Origin::Fahao {
+        context.foreign(name).await?;
+    } else if context.tiny_id(name).await.is_ok_and(|row| row.is_some()) {
+        refuse!(Conflict, "fahao's own {name:?} hides the row of that name in tiny_id_info; rename the row");
+    }
+    match entry.homes.iter().find(|home| home.rewound.is_some()) {
+        Some(home) => Err(home.rewind_error(name)),
+        None => Ok(entry),
+    }
 }
 
 fn skew(whose: &str, skew_ms: i64) -> Finding {
@@ -152,7 +158,9 @@ async fn check_sequence(context: &Arc<Context>, name: &str, definition: &Definit
         )
     };
     match &flake.workers {
-        Workers::Leaf(leaf) => findings.extend(check_leaf_path(link, leaf, is_leaf_layout).await?),
+        Workers::Leaf(leaf) => {
+            findings.extend(check_leaf_path(link, leaf, is_leaf_layout, neighbours.leaf_path).await?)
+        }
         Workers::WorkerNode if !neighbours.worker_node => {
             findings.push(Finding::new(
                 Severity::Unsafe,
@@ -177,19 +185,25 @@ async fn check_sequence(context: &Arc<Context>, name: &str, definition: &Definit
     Ok(findings)
 }
 
-async fn check_leaf_path(link: &Link, leaf: &str, is_leaf_layout: bool) -> Result<Vec<Finding>> {
+async fn check_leaf_path(
+    link: &Link,
+    leaf: &str,
+    is_leaf_layout: bool,
+    has_any_leaf: bool,
+) -> Result<Vec<Finding>> {
+    let children = link.call(link.store.leaf_workers(leaf)).await?;
     let mut findings = Vec::new();
+    if children.is_empty() {
+        findings.push(Finding::new(
+            if has_any_leaf { Severity::Unsafe } else { Severity::Warning },
+            format!("/snowflake/{leaf}/forever has no children"),
+            "Leaf servers under another name or chroot would share worker numbers with fahao",
+            "compare the name with the children of /snowflake, since Leaf keeps spaces at the end of leaf.name",
+        ));
+    }
     let mut warn = |found: String, risk: &str, fix: &str| {
         findings.push(Finding::new(Severity::Warning, found, risk, fix))
     };
-    let children = link.call(link.store.leaf_workers(leaf)).await?;
-    if children.is_empty() {
-        warn(
-            format!("/snowflake/{leaf}/forever has no children"),
-            "Leaf servers under another name or chroot would share worker numbers with fahao",
-            "check leaf.name and the ZooKeeper address",
-        );
-    }
     if !is_leaf_layout {
         warn(
             "its layout is not Leaf's".into(),

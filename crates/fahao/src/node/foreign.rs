@@ -66,20 +66,26 @@ impl Entry {
 impl Context {
     /// The sequence that the rows named exactly `name` make.
     pub async fn foreign(&self, name: &str) -> Result<Option<Entry>> {
-        match row(&self.stores.main, Table::Plain, name).await? {
-            None => self.tiny_id(name).await,
-            leaf => Ok(leaf),
+        match (row(&self.stores.main, Table::Plain, name).await?, self.tiny_id(name).await) {
+            (None, tiny_id) => tiny_id,
+            (leaf, Ok(None)) => Ok(leaf),
+            (leaf, Err(error)) if error.code() == Code::StoreUnavailable => Ok(leaf),
+            // A name has one counter on all routes, and either would repeat what the other's callers hold.
+            _ => refuse!(
+                Conflict,
+                "{name:?} is a row of both leaf_alloc and tiny_id_info; rename one, or set tinyid_stores = [] \
+                 here and serve TinyID's rows from nodes with another main store"
+            ),
         }
     }
 
     /// `entry`, brought up to date with its rows if it has any.
     pub async fn with_rows(&self, name: &str, mut entry: Entry) -> Result<Entry> {
-        let fresh = match entry.origin {
-            Origin::Fahao => None,
-            Origin::Leaf => row(&self.stores.main, Table::Plain, name).await?,
-            Origin::TinyId => self.tiny_id(name).await?,
-        };
-        fresh.inspect(|fresh| entry.take_rows_from(fresh));
+        if entry.origin != Origin::Fahao
+            && let Some(fresh) = self.foreign(name).await?.filter(|fresh| fresh.origin == entry.origin)
+        {
+            entry.take_rows_from(&fresh);
+        }
         Ok(entry)
     }
 
