@@ -36,11 +36,7 @@ pub async fn snowflake(call: &Call<'_>) -> Reply {
 }
 
 async fn one(call: &Call<'_>, name: &str) -> Result<Reply> {
-    let mut line = call
-        .app
-        .draw(name, call.request.token, Request { shard: call.number("shard")?, ..Request::of(1) })
-        .await?
-        .into_lines();
+    let mut line = call.app.draw(name, call.request.token, Request::of(1)).await?.into_lines();
     line.pop();
     Ok(spring::text(call, line))
 }

@@ -19,7 +19,8 @@ const ALLOW: &str = "Allow: GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS\r\n";
 
 /// The reply, if the path is one of Leaf's or TinyID's. Any method but OPTIONS counts alike.
 pub async fn answer(call: &Call<'_>) -> Option<Reply> {
-    let (directory, name) = split(call.request.path)?;
+    let path = single_slashes(call.request.path);
+    let (directory, name) = split(&path)?;
     let is_route = match directory {
         leaf::SEGMENT | leaf::SNOWFLAKE => !name.is_empty(),
         "/" => matches!(name, "decodeSnowflakeId" | "cache" | "db"),
@@ -38,6 +39,15 @@ pub async fn answer(call: &Call<'_>) -> Option<Reply> {
         _ if name == "decodeSnowflakeId" => leaf::decode(call),
         _ => leaf::monitor(call, name == "cache").await,
     })
+}
+
+/// Spring takes doubled slashes for one, so callers whose base URL ends in a slash have never noticed.
+fn single_slashes(path: &str) -> Cow<'_, str> {
+    let mut path = Cow::from(path);
+    while path.contains("//") {
+        path = path.replace("//", "/").into();
+    }
+    path
 }
 
 /// A path's directory and last name, as Spring reads it: what follows `;` is dropped, and so is
@@ -64,11 +74,17 @@ pub fn parameter(call: &Call<'_>, key: &str) -> Option<String> {
     (!values.is_empty()).then(|| values.join(","))
 }
 
-/// Bare text, under whichever type the caller prefers. Only digits are safe under any.
+/// Bare text, under whichever type the path's suffix names or the caller prefers.
+/// Only digits are safe under any.
 pub fn text(call: &Call<'_>, body: impl Into<Vec<u8>>) -> Reply {
     let body = body.into();
     let is_inert = body.iter().all(|byte| byte.is_ascii_digit() || matches!(byte, b',' | b'-'));
-    let preferred = negotiate(call.request.accept, &[TEXT, JSON, HTML, XML, "text/xml;charset=UTF-8"]);
+    let preferred = match call.request.path.rsplit('.').next() {
+        Some("json") => Some(JSON),
+        Some("html") => Some(HTML),
+        Some("xml") => Some(XML),
+        _ => negotiate(call.request.accept, &[TEXT, JSON, HTML, XML, "text/xml;charset=UTF-8"]),
+    };
     Reply::new(preferred.filter(|_| is_inert).unwrap_or(TEXT), body)
 }
 
