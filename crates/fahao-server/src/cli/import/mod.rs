@@ -29,18 +29,19 @@ impl Import {
     pub fn run(self) -> Result<()> {
         let mut properties = Properties::read(&self.file)?;
         let is_leaf = self.system == "leaf";
-        let port = properties
-            .take(&["server.port"])
-            .map_or(Ok(if is_leaf { 8080 } else { 9999 }), |port| port.parse::<u16>());
-        let http = format!(
-            "127.0.0.1:{}",
-            port.map_err(|_| error!(BadRequest, "server.port must be a number from 0 to 65535"))?
-        );
+        let port: u16 = match properties.take(&["server.port"]) {
+            Some(port) => port.parse().map_err(|_| {
+                error!(BadRequest, "server.port must be a number from 0 to 65535, not {port}")
+            })?,
+            None if is_leaf => 8080,
+            None => 9999,
+        };
+        let http = format!("127.0.0.1:{port}");
+        let mut config = toml! { http = http };
+        if is_leaf { leaf(&mut properties, &mut config) } else { tinyid(&mut properties, &mut config) }?;
         properties
             .notes
             .push("fahao will listen on loopback only; change http to open it to other hosts".into());
-        let mut config = toml! { http = http };
-        if is_leaf { leaf(&mut properties, &mut config) } else { tinyid(&mut properties, &mut config) }?;
         print(format!(
             "# Check this with `fahao doctor --config FILE`, then run `fahao serve --config FILE`.\n{}",
             config.to_string().trim_end()
@@ -73,9 +74,11 @@ fn leaf(properties: &mut Properties, config: &mut Table) -> Result<()> {
     let jdbc = enabled("leaf.segment.enable", jdbc, "leaf.jdbc.url")?;
     let zookeeper = enabled("leaf.snowflake.enable", zookeeper, "leaf.snowflake.zk.address")?;
     if jdbc.is_none() && zookeeper.is_none() {
+        properties.notes.push("is it the leaf.properties of a running Leaf?".into());
         refuse!(
             BadRequest,
-            "this file turns on neither of Leaf's modes with an address; is it the leaf.properties of a running Leaf?"
+            "this file turns on neither of Leaf's modes with an address; {}",
+            properties.notes.join("; ")
         );
     }
     if let Some(jdbc) = jdbc {

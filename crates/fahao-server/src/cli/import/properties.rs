@@ -16,9 +16,10 @@ impl Properties {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path)
             .map_err(|error| error!(BadRequest, "cannot read {}: {error}", path.display()))?;
+        let text = without_comments(&encoding_rs::UTF_8.decode(&bytes).0);
         let mut unused = BTreeMap::new();
         let read =
-            PropertiesIter::new_with_encoding(&bytes[..], encoding_rs::UTF_8).read_into(|key, value| {
+            PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8).read_into(|key, value| {
                 unused.insert(key.trim().to_owned(), value.trim().to_owned());
             });
         read.map_err(|error| error!(BadRequest, "{} is no properties file: {error}", path.display()))?;
@@ -50,4 +51,21 @@ impl Properties {
         }
         self.notes
     }
+}
+
+/// Empties the comment lines. The parser reads escapes in them, as Java does not, and would fail on
+/// a Windows path such as `C:\users`.
+fn without_comments(text: &str) -> String {
+    let mut is_continued = false;
+    let lines = text.split_inclusive(['\r', '\n']).map(|piece| {
+        let line = piece.trim_end_matches(['\r', '\n']);
+        if !is_continued && line.trim_start().starts_with(['#', '!']) {
+            return &piece[line.len()..];
+        }
+        if !line.is_empty() {
+            is_continued = (line.len() - line.trim_end_matches('\\').len()) % 2 == 1;
+        }
+        piece
+    });
+    lines.collect()
 }
