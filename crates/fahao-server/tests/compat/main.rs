@@ -1,0 +1,10 @@
+//! Moving to fahao from Leaf, TinyID, UidGenerator and Redis, on real servers and real nodes.
+
+mod import;
+mod leaf;
+mod leaf_snowflake;
+mod redis;
+mod redis_clients;
+mod support;
+mod tinyid;
+mod uid_generator;
