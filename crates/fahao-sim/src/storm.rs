@@ -129,8 +129,16 @@ impl Storm {
             9 => {
                 let drive = dice.pick(&[Drive::Slow(100), Drive::Slow(1500), Drive::Failing]);
                 machine.set_drive(drive);
-                self.later(machine, |machine| machine.set_drive(Drive::Fine));
-                format!("the disk is {drive:?} for a while")
+                // Only with the clock behind does a restart come back to ticks whose mark was lost.
+                let (ends_badly, behind_ms) = (dice.one_in(2), self.scenario.most_skew_ms.cast_signed());
+                self.later(machine, move |machine| {
+                    machine.set_drive(Drive::Fine);
+                    if ends_badly {
+                        machine.cut_power();
+                        machine.set_clock(-behind_ms);
+                    }
+                });
+                format!("the disk is {drive:?} for a while; a power cut follows: {ends_badly}")
             }
             _ if self.scenario.can_advance => self.administer(index),
             _ => self.stop(index),
@@ -140,7 +148,7 @@ impl Storm {
     }
 
     /// Ends a fault after a while, which may be longer than any time-out or grant.
-    fn later(&self, machine: &Arc<Machine>, mend: fn(&Machine)) {
+    fn later(&self, machine: &Arc<Machine>, mend: impl FnOnce(&Machine) + Send + 'static) {
         let (machine, dice) = (machine.clone(), &self.ledger.dice);
         let lasts_ms = dice.below(dice.pick(&[SECOND, 6 * SECOND]));
         self.spawn(async move {

@@ -1,7 +1,7 @@
 //! Clocks that step and drift, and layouts that run out.
 
 use fahao::{ClockPolicy, Code};
-use fahao_sim::{DAY, HOUR, MINUTE, SECOND, Weather, script, sleep};
+use fahao_sim::{DAY, Drive, HOUR, MINUTE, SECOND, Weather, script, sleep};
 
 use crate::{IDS, SNOWFLAKE, boot, code, next_within, size, snowflake};
 
@@ -19,6 +19,25 @@ fn ids_rise_after_a_power_cut_with_the_clock_behind_even_with_the_store_down() {
             machine.set_clock(-(HOUR as i64));
             machine.set_weather(weather);
             assert!(next_within(&machine.start().await.unwrap(), 0).await > before[8999]);
+        });
+    }
+}
+
+#[test]
+fn no_tick_is_used_before_its_mark_is_on_the_disk() {
+    for drive in [Drive::Failing, Drive::Slow(HOUR)] {
+        script(async |cluster| {
+            cluster.define(IDS, SNOWFLAKE);
+            let machine = cluster.machine();
+            let process = machine.start().await.unwrap();
+            process.next(IDS).await.unwrap();
+            machine.set_drive(drive);
+            sleep(2900).await;
+            assert_eq!(code(process.next(IDS).await), Some(Code::StoreUnavailable));
+            machine.cut_power();
+            machine.set_drive(Drive::Fine);
+            machine.set_clock(-(HOUR as i64));
+            next_within(&machine.start().await.unwrap(), 0).await;
         });
     }
 }

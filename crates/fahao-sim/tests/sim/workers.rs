@@ -92,6 +92,24 @@ fn a_release_that_is_broken_off_at_any_step_leaves_the_ticks_with_one_node() {
 }
 
 #[test]
+fn a_slot_that_is_released_unused_keeps_the_ticks_of_earlier_holders() {
+    script(async |cluster| {
+        cluster.configure(|config| config.release_on_stop = true);
+        let (first, machine) = (boot(cluster).await, cluster.machine());
+        first.create(IDS, &snowflake(41, 0)).await.unwrap();
+        let before = first.draw(IDS, 2000).await.unwrap();
+        first.stop().await;
+
+        let second = machine.start().await.unwrap();
+        machine.set_drive(Drive::Failing);
+        assert_eq!(code(second.next(IDS).await), Some(Code::StoreUnavailable));
+        machine.set_drive(Drive::Fine);
+        second.stop().await;
+        assert!(next_within(&boot(cluster).await, 0).await > before[1999]);
+    });
+}
+
+#[test]
 fn restarts_under_ever_new_names_do_not_drain_the_pool() {
     script(async |cluster| {
         cluster.define(IDS, &snowflake(41, 3));
