@@ -11,7 +11,10 @@ use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 /// Stands in for the last ID while the generator has no worker. No ID has its top bit set.
 const CLOSED: u64 = u64::MAX;
 /// A tick's first ID gets a sequence number below this, so that slow IDs spread evenly under `id % n`.
-pub const SPREAD: u64 = 256;
+/// It is well above `n`, since a span of 256 would favour some remainders of 100 by half.
+pub const SPREAD: u64 = 4096;
+/// The same where a tick that begins near its end cannot be made up for by borrowing the next.
+const SPREAD_WITHOUT_LEAD: u64 = 256;
 
 /// Why no ID can be taken now. A refused call changes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +92,8 @@ impl Flake {
         }
         // Under full load every sequence number is needed, and they spread by themselves.
         let saturated = tick == old.tick + 1 && old.sequence == self.bits.per_tick() - 1;
-        let sequence = if saturated { 0 } else { mix(tick ^ self.salt) % SPREAD.min(self.bits.per_tick()) };
+        let spread = if max_lead == 0 { SPREAD_WITHOUT_LEAD } else { SPREAD }.min(self.bits.per_tick());
+        let sequence = if saturated { 0 } else { mix(tick ^ self.salt) % spread };
         Ok(self.bits.join(Fields { tick, sequence, ..old }))
     }
 

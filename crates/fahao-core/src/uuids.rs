@@ -54,6 +54,16 @@ impl UuidPlan {
         matches!(self.version, 1 | 6 | 7)
     }
 
+    /// The texts of `uuids`, each followed by a newline.
+    pub fn lines(&self, uuids: &[u128]) -> String {
+        let mut lines = String::with_capacity(37 * uuids.len());
+        for uuid in uuids {
+            self.write(Uuid::from_u128(*uuid), &mut lines);
+            lines.push('\n');
+        }
+        lines
+    }
+
     /// Appends the text of `uuid`.
     #[inline]
     pub fn write(&self, uuid: Uuid, out: &mut String) {

@@ -1,0 +1,117 @@
+use proptest::prelude::*;
+
+use crate::{plan, refused, shape, text, unix_ms};
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 16, ..crate::seeded() })]
+
+    #[test]
+    fn the_check_catches_every_typo_and_every_swap_of_neighbours(raw in 0..1_000_000u64) {
+        for (definition, symbols) in [
+            (r#"{"format":"{date:%Y%m%d}{id:6}{check}"}"#, "0123456789"),
+            (r#"{"format":"{id}{check}","scramble":{"code":6}}"#, "0123456789ABCDEFGHJKMNPQRSTVWXYZ"),
+        ] {
+            let shape = shape(definition);
+            let right: Vec<char> = text(&shape, raw).chars().collect();
+            for place in 0..right.len() {
+                let typos = symbols.chars().map(|symbol| [&right[..place], &[symbol], &right[place + 1..]].concat());
+                let mut swapped = right.clone();
+                swapped.swap(place, place.saturating_sub(1));
+                for wrong in typos.chain([swapped]).filter(|wrong| *wrong != right) {
+                    let error = shape.read(&wrong.iter().collect::<String>()).unwrap_err();
+                    prop_assert!(error.message().contains("check character"), "{error}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn what_is_written_reads_back(n in 1..6250u64, period in 0..99u64, shard in 0..16u64) {
+        for format in [r#""{{O-1}}{date:%y%j}/{id:5}","reset":"daily""#, r#""订单{id:5}.{date:%m%%%Y}{check}!","reset":"monthly""#, r#""{date:%Y}{id:5}","reset":"yearly""#] {
+            let shape = shape(&format!(r#"{{"shard_bits":4,"format":{format}}}"#));
+            let (periods, mut text) = (shape.form().periods().unwrap(), String::new());
+            shape.write(periods.join(period, n).unwrap(), shard, 0, &mut text);
+            let parts = shape.read(&text).unwrap();
+            prop_assert_eq!((parts.text, parts.raw, parts.shard, parts.period), (text, n, Some(shard), Some(periods.first_day(period))));
+        }
+    }
+}
+
+#[test]
+fn a_code_is_read_as_a_person_types_it() {
+    let shape = shape(r#"{"format":"GIFT-{id}{check}","scramble":{"code":8}}"#);
+    let (raw, code) = (0..).map(|raw| (raw, text(&shape, raw))).find(|(_, code)| code.contains('0') && code.contains('1')).unwrap();
+    let wide = code.chars().map(|symbol| char::from_u32(u32::from(symbol) + 0xFEE0).unwrap()).collect();
+    for typed in [code.to_lowercase(), code.replace('0', "o").replace('1', "l"), format!(" {}\u{2013}{} \n", &code[..8], &code[8..]), code.replace('-', ""), wide] {
+        let parts = shape.read(&typed).unwrap();
+        assert_eq!((parts.raw, &parts.text), (raw, &code), "{typed}");
+    }
+    for (typed, because) in [(&code[1..], "should have 13"), (&code.replacen('G', "X", 1), "'G' is missing"), ("GIFT-UUUUUUUU0", "'U' cannot")] {
+        assert!(shape.read(typed).unwrap_err().message().contains(because), "{typed}");
+    }
+}
+
+#[test]
+fn a_period_begins_at_midnight_in_the_named_zone() {
+    let shape = shape(r#"{"format":"ORD{date:%Y%m%d}{id:6}","reset":"daily","zone":"Asia/Shanghai"}"#);
+    let (periods, midnight) = (shape.form().periods().unwrap(), unix_ms("2026-12-25T16:00:00Z"));
+    let printed = |unix_ms| text(&shape, periods.join(periods.at(unix_ms).0, 1).unwrap());
+    assert_eq!([printed(midnight - 1), printed(midnight)], ["ORD20261225000001", "ORD20261226000001"]);
+    assert_eq!(periods.at(midnight + 5).1, midnight..midnight + 86_400_000);
+    assert!(shape.read("ORD20260230000001").unwrap_err().message().contains("does not exist"));
+}
+
+#[test]
+fn a_two_digit_year_ends_before_it_would_repeat() {
+    let form = plan(r#"{"format":"{date:%y}{id:4}","reset":"yearly"}"#).unwrap().form;
+    assert_eq!([99, 100].map(|period| form.periods().unwrap().join(period, 1)), [Some(990_001), None]);
+}
+
+#[test]
+fn without_a_reset_the_date_is_the_clocks_or_the_snowflakes() {
+    let (mut text, now_ms) = (String::new(), unix_ms("2026-03-04T05:06:07Z"));
+    shape(r#"{"format":"{date:%Y-%m-%d %H%M%S}#{id} "}"#).write(42, 0, now_ms, &mut text);
+    shape(r#"{"kind":"snowflake","format":"{date:%Y%m%d}#{id}"}"#).write(1_724_551_110_456_250_426, 0, now_ms, &mut text);
+    assert_eq!(text, "2026-03-04 050607#42 20231114#1724551110456250426");
+}
+
+#[test]
+fn a_width_bounds_the_numbers() {
+    let room = |definition| plan(definition).unwrap().form.room();
+    assert_eq!([room(r#"{"format":"{id:3}"}"#), room(r#"{"format":"{id:3}","shard_bits":2}"#), room(r#"{"shard_bits":4}"#)], [1000, 250, 1 << 59]);
+}
+
+#[test]
+fn a_template_that_could_print_a_text_twice_is_refused() {
+    for (keys, because) in [
+        (r#""format":"ORD{date:%Y%m%d}""#, "same text twice"),
+        (r#""format":"{id}{id}""#, "exactly one"),
+        (r#""format":"{id:6}","reset":"daily""#, "two periods"),
+        (r#""format":"{date:%m%d}{id:6}","reset":"daily""#, "two periods"),
+        (r#""format":"{date:%Y%d}{id:6}","reset":"daily""#, "two periods"),
+        (r#""format":"{date:%Y}{id:6}","reset":"monthly""#, "two periods"),
+        (r#""reset":"yearly""#, "two periods"),
+        (r#""format":"{date:%Y%m%d}{id:6}","reset":"monthly""#, "no finer"),
+        (r#""format":"{date:%Y%m%d}{id}","reset":"daily""#, "give a width"),
+        (r#""format":"{date:%Y%m%d}{id:6}","reset":"daily","start":5"#, "remove start"),
+        (r#""format":"{date:%-d}{id}""#, "widths are fixed"),
+        (r#""format":"{check}{id}""#, "last field"),
+        (r#""format":"{id:0}""#, "width"),
+        (r#""format":"{id""#, "lone {"),
+        (r#""format":"{serial}""#, "no field"),
+        (r#""format":"a\n{id}""#, "control"),
+        (r#""format":"{date:%Y}{id}","zone":"Mars/Olympus""#, "no time zone"),
+        (r#""zone":"UTC""#, "zone needs"),
+    ] {
+        refused(&format!("{{{keys}}}"), because);
+    }
+}
+
+#[test]
+fn a_shard_must_be_given_and_fit() {
+    let (sharded, plain) = (shape(r#"{"shard_bits":4}"#), shape("{}"));
+    assert_eq!([None, Some(15), Some(16)].map(|shard| sharded.form().check_shard(shard).ok()), [None, Some(15), None]);
+    assert_eq!([None, Some(0)].map(|shard| plain.form().check_shard(shard).ok()), [Some(0), None]);
+    assert_eq!(sharded.number(3, 5), 0x35);
+    assert!(plain.read("-5").is_err() && plain.read("9223372036854775808").is_err());
+}
