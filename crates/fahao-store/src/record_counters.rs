@@ -17,7 +17,7 @@ const PLEAS: &str = "counters.pleas";
 const LOSSES_PER_PLEA: u32 = 4;
 /// How long a node goes on between looks for a plea.
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
-const MAX_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_secs(1);
 
 fn space(table: Table) -> &'static str {
     match table {
@@ -41,6 +41,8 @@ struct Turn {
     looked: Option<Instant>,
     /// The last plea that this process made or heeded.
     plea: Option<Version>,
+    /// Races lost in a row. Kept between calls, since on a slow store one call has time for few.
+    losses: u32,
 }
 
 impl Turn {
@@ -75,7 +77,6 @@ async fn bump_in_turn(
     bump: Bump,
 ) -> Result<Bumped> {
     turn.heed(records, key).await?;
-    let mut losses = 0;
     loop {
         let started = Instant::now();
         let record = records.get(space(table), name).await?.ok_or_else(|| Error::missing(name))?;
@@ -86,10 +87,11 @@ async fn bump_in_turn(
                 .await?
                 .is_some()
         {
+            turn.losses = 0;
             return Ok(bumped);
         }
-        losses += 1;
-        if losses % LOSSES_PER_PLEA == 0 {
+        turn.losses += 1;
+        if turn.losses.is_multiple_of(LOSSES_PER_PLEA) {
             // Long enough for the attempt that is under way when they stop, and for a whole one more.
             turn.plead(records, key, started.elapsed() * 3).await?;
         }

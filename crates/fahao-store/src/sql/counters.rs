@@ -5,6 +5,7 @@
 //! cut short by the ceiling, needs a transaction.
 
 use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 
@@ -92,18 +93,16 @@ impl<'a> Shift<'a> {
         (D::add_and_return(table, value, &rest), args)
     }
 
+    /// `None` if no row was changed, or the reply does not say what it became.
     fn outcome(&self, shape: &Shape, reply: &Reply) -> Result<Option<Bumped>> {
         match reply.affected {
             0 => return Ok(None),
             1 => {}
             rows => return Err(Error::bad_row(self.name, format!("has {rows} rows"))),
         }
-        // A proxy that drops the number from the reply must not be taken to have granted from 0.
         let after = reply.number()?.saturating_add(shape.bias).cast_unsigned();
-        match after.checked_sub(self.width).filter(|before| self.from.contains(before)) {
-            Some(before) => Ok(Some(Bumped { before, after, stride: self.stride, offset: self.offset })),
-            None => Err(Error::unavailable(format!("adding {} was reported to give {after}", self.width))),
-        }
+        let before = after.checked_sub(self.width).filter(|before| self.from.contains(before));
+        Ok(before.map(|before| Bumped { before, after, stride: self.stride, offset: self.offset }))
     }
 }
 
@@ -158,9 +157,13 @@ impl Shape {
 
 impl<D: Dialect> Sql<D> {
     async fn shift(&self, shape: &Shape, shift: Option<Shift<'_>>) -> Result<Option<Bumped>> {
-        let Some(shift) = shift else { return Ok(None) };
+        let Some(shift) = shift.filter(|_| !self.drops_numbers.load(Relaxed)) else { return Ok(None) };
         let (sql, args) = shift.statement::<D>(shape);
-        shift.outcome(shape, &self.matching(shape.table, &sql, &args).await?)
+        let reply = self.matching(shape.table, &sql, &args).await?;
+        let bumped = shift.outcome(shape, &reply)?;
+        // A trigger or a proxy can drop the number. That range is lost, and later ones are read under a lock.
+        self.drops_numbers.fetch_or(reply.affected == 1 && bumped.is_none(), Relaxed);
+        Ok(bumped)
     }
 }
 
@@ -180,10 +183,9 @@ async fn bump_locked<D: Dialect>(
         D::run(connection, &shape.select_one::<D>(D::LOCKING), &[name.into()]).await.map_err(failed)?;
     let planned = shape.plan(name, bump, &found)?;
     if planned.after > planned.before {
-        let shift = Shift::exactly(name, planned);
-        let (sql, args) = shift.statement::<D>(shape);
+        let (sql, args) = Shift::exactly(name, planned).statement::<D>(shape);
         let reply = D::run(connection, &sql, &args).await.map_err(failed)?;
-        if shift.outcome(shape, &reply)?.is_none() {
+        if reply.affected != 1 {
             return Err(Error::unavailable(format!("the counter {name:?} changed while it was locked")));
         }
     }

@@ -65,13 +65,15 @@ trait Dialect: Dial + Sized {
 }
 
 struct Sql<D: Dialect> {
+    /// Set once the reply to an UPDATE has lacked the counter's new value.
+    drops_numbers: std::sync::atomic::AtomicBool,
     address: String,
     pool: Pool<D>,
 }
 
 impl<D: Dialect> Sql<D> {
     fn open(address: String, dialect: D, options: &Options) -> Box<dyn Store> {
-        Box::new(Self { address, pool: Pool::new(dialect, options) })
+        Box::new(Self { address, pool: Pool::new(dialect, options), drops_numbers: false.into() })
     }
 
     /// Runs one statement, which commits by itself. A refusal is the inner error.
