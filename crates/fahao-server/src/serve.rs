@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao::Fahao;
-use fahao::internal::{Viewer, new_secret, path_segment, write_private};
+use fahao::internal::{Filter, Viewer, new_secret, path_segment, write_private};
 use fahao_core::{Result, error, refuse};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -178,7 +178,7 @@ fn max_connections(settings: &Settings) -> usize {
 }
 
 async fn suggestion(app: &App, url: &str) -> String {
-    let first = app.node.list("", "", 1, Viewer { rights: None, all_closed: true }).await.sequences.pop();
+    let first = app.node.list("", Filter::default(), 1, Viewer { rights: None, all_closed: true }).await.sequences.pop();
     match first {
         Some(first) if app.require_token || first.definition.access.is_some() => {
             format!("Try:  fahao next {:?}", first.name)

@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use fahao_core::decode::Decoded;
 use fahao_core::range::{IdRange, WireRange};
+use fahao_core::uuids::{self, UuidPlan};
 use fahao_core::{Code, Error, Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
@@ -43,19 +44,26 @@ impl Request<'_> {
 pub enum Ids {
     /// Plain numbers.
     Ranges(Vec<IdRange>),
+    /// UUIDs, and how they are written.
+    Uuids(Vec<u128>, UuidPlan),
     /// Any other IDs, each followed by a newline.
     Lines(String),
 }
 
 impl Ids {
     /// The IDs as numbers, for a request that was [`numeric`](Request::numeric).
-    pub fn numbers(&self) -> Result<Vec<u64>> {
+    pub fn numbers(self) -> Result<Vec<u64>> {
         match self {
             Self::Ranges(ranges) => Ok(ranges.iter().flat_map(|range| range.ids()).collect()),
-            Self::Lines(lines) => lines
-                .lines()
-                .map(|line| line.parse().map_err(|_| error!(BadRequest, "{line:?} is no number")))
-                .collect(),
+            ids => ids.texts().iter().map(|id| id.parse().map_err(|_| error!(BadRequest, "{id:?} is no number"))).collect(),
+        }
+    }
+
+    /// The IDs as UUIDs.
+    pub fn uuids(self) -> Result<Vec<u128>> {
+        match self {
+            Self::Uuids(uuids, _) => Ok(uuids),
+            ids => ids.texts().iter().map(|id| Ok(uuids::parse(id)?.as_u128())).collect(),
         }
     }
 
@@ -63,6 +71,7 @@ impl Ids {
     pub fn into_lines(self) -> Vec<u8> {
         match self {
             Self::Ranges(ranges) => fahao_core::decimal::lines(&ranges),
+            Self::Uuids(uuids, plan) => plan.lines(&uuids).into_bytes(),
             Self::Lines(lines) => lines.into_bytes(),
         }
     }

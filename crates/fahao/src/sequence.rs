@@ -66,6 +66,11 @@ impl Sequence {
         Ok(self.draw(Request::of(count as u64)).await?.texts())
     }
 
+    /// The next `count` UUIDs of a `uuid` sequence as numbers, for `Uuid::from_u128`.
+    pub async fn next_uuid_batch(&self, count: usize) -> Result<Vec<u128>> {
+        self.draw(Request::of(count as u64)).await?.uuids()
+    }
+
     /// The UUID of `name`, from a sequence of version 3 or 5.
     pub async fn uuid_of(&self, name: &str) -> Result<String> {
         only(self.draw(Request { name: Some(name), ..Request::of(1) }).await?.texts())

@@ -1,7 +1,7 @@
 //! Looking at and changing sequences and tokens. The router has checked for the admin token.
 
 use fahao::Definition;
-use fahao::internal::{Advanced, TokenView};
+use fahao::internal::{Advanced, Filter, TokenView};
 use fahao_core::error;
 use fahao_core::limits::MAX_PAGE;
 use schemars::JsonSchema;
@@ -51,7 +51,8 @@ pub async fn list(call: &Call<'_>) -> Outcome {
     }
     let (after, search, caller) =
         (call.after()?, call.query("search")?.unwrap_or_default(), call.caller().await);
-    Ok(Reply::json(&call.app.node.list(&after, &search, limit as usize, call.app.viewer(&caller)).await))
+    let filter = Filter { search: &search, in_use: call.switch("in_use")? };
+    Ok(Reply::json(&call.app.node.list(&after, filter, limit as usize, call.app.viewer(&caller)).await))
 }
 
 pub async fn show(call: &Call<'_>) -> Outcome {

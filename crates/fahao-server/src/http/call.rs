@@ -53,6 +53,10 @@ impl Call<'_> {
         self.query(key)?.map(parse).transpose()
     }
 
+    pub fn switch(&self, key: &str) -> Result<bool> {
+        self.query(key)?.map_or(Ok(false), |given| given.parse()).map_err(|_| error!(BadRequest, "{key} is true or false"))
+    }
+
     /// The name after which a page begins.
     pub fn after(&self) -> Result<Cow<'_, str>> {
         let after = self.query("after")?.unwrap_or_default();

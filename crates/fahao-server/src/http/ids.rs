@@ -1,7 +1,6 @@
 //! Taking, leasing and decoding IDs.
 
 use fahao::internal::Request;
-use fahao_core::error;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -37,8 +36,7 @@ pub async fn lease(call: &Call<'_>) -> Outcome {
 }
 
 pub async fn decode(call: &Call<'_>) -> Outcome {
-    let validate = call.query("validate")?.map_or(Ok(false), |given| given.parse());
-    let reveal = !validate.map_err(|_| error!(BadRequest, "validate is true or false"))?;
+    let reveal = !call.switch("validate")?;
     let served = call.app.sequence(call.name(), call.request.token).await?;
     let decoded = served.inspect(call.parts.last().map_or("", |id| id), reveal)?;
     if reveal && served.is_scrambled() {

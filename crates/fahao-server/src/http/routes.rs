@@ -109,6 +109,7 @@ const LIST: &[(&str, Parameter, &str)] = &[
     ("after", Parameter::Text, "The `next` of the previous page."),
     ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many sequences. Default: 100."),
     ("search", Parameter::Text, "Text that the name or description must hold, in any case."),
+    ("in_use", Parameter::Switch, "Only the sequences in use on this node."),
 ];
 
 pub const ROUTES: &[Route] = &[

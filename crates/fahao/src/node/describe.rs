@@ -12,6 +12,7 @@ use fahao_store::Counter;
 
 use super::Node;
 use super::entry::{Entry, Home, Phase};
+use super::listing::Page;
 use super::snowflake::read_slots;
 use super::tokens::Rights;
 use super::views::{BitField, Capacity, CounterView, Preview, SequencePage, SequenceView, SlotView, Trouble};
@@ -20,6 +21,15 @@ const YEAR_MS: i64 = 365 * 86_400_000;
 /// How many pages one search reads before it hands back a place to go on from.
 const PAGES_A_SEARCH: usize = 20;
 const PREVIEW_IDS: u64 = 3;
+
+/// Which sequences to list.
+#[derive(Clone, Copy, Default)]
+pub struct Filter<'a> {
+    /// Text that the name or description must hold, in any case.
+    pub search: &'a str,
+    /// Only those in use on this node.
+    pub in_use: bool,
+}
 
 /// Who is looking.
 #[derive(Clone, Copy)]
@@ -106,17 +116,21 @@ impl Node {
         Ok(view)
     }
 
-    /// The first `limit` sequences after the name `after` whose name or description holds `search`.
-    pub async fn list(&self, after: &str, search: &str, limit: usize, viewer: Viewer<'_>) -> SequencePage {
-        let (context, search) = (&self.context, search.to_lowercase());
+    /// The first `limit` sequences after the name `after` that pass `filter`.
+    pub async fn list(&self, after: &str, filter: Filter<'_>, limit: usize, viewer: Viewer<'_>) -> SequencePage {
+        let (context, search) = (&self.context, filter.search.to_lowercase());
+        let in_use = filter.in_use.then(|| self.catalog.all());
         let mut found = SequencePage { next: Some(after.into()), ..SequencePage::default() };
         for _ in 0..PAGES_A_SEARCH {
             let Some(after) = found.next.take() else { break };
             let size = if search.is_empty() { limit } else { MAX_PAGE };
-            let page = if context.stores.main.trouble().is_none() {
-                context.page(&after, size).await.ok()
-            } else {
-                None
+            let page = match &in_use {
+                Some(in_use) => {
+                    let later = in_use.iter().filter(|served| served.name > after).take(size);
+                    Some(Page::of(later.map(|served| (served.name.clone(), Ok(served.entry()))).collect(), size))
+                }
+                None if context.stores.main.trouble().is_none() => context.page(&after, size).await.ok(),
+                None => None,
             };
             found.partial |= page.is_none();
             let page = page.unwrap_or_else(|| context.remembered_page(&after, size));

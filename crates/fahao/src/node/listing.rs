@@ -18,7 +18,7 @@ pub(crate) struct Page {
 }
 
 impl Page {
-    fn of(mut entries: BTreeMap<String, Result<Arc<Entry>>>, limit: usize) -> Self {
+    pub fn of(mut entries: BTreeMap<String, Result<Arc<Entry>>>, limit: usize) -> Self {
         let next = entries.keys().nth(limit - 1).cloned();
         entries.retain(|name, _| next.as_ref().is_none_or(|last| name <= last));
         Self { entries, next }

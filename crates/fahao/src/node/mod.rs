@@ -26,7 +26,7 @@ pub(crate) mod exports {
     pub use super::Node;
     pub use super::admin::{Advance, Advanced};
     pub use super::counter::Reserved;
-    pub use super::describe::Viewer;
+    pub use super::describe::{Filter, Viewer};
     pub use super::doctor::{Diagnosis, diagnose};
     pub use super::link::{Calls, LATENCY_BUCKETS_MS};
     pub use super::served::Served;

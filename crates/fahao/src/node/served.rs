@@ -233,17 +233,13 @@ impl Served {
         lines
     }
 
-    fn uuids(&self, plan: &UuidPlan, maker: &Mutex<UuidMaker>, request: Request<'_>) -> Result<String> {
+    fn uuids(&self, plan: &UuidPlan, maker: &Mutex<UuidMaker>, request: Request<'_>) -> Result<Ids> {
         if plan.is_named() && (request.name.is_none() || request.count > 1) {
             refuse!(BadRequest, "{:?} makes one UUID from each name; give a name and no count", self.name);
         }
-        let (mut rng, mut lines) = (rand::rng(), String::with_capacity(37 * request.count as usize));
+        let (mut rng, name) = (rand::rng(), request.name.unwrap_or_default());
         let (mut maker, now_ms) = (maker.lock(), self.context.clock.now_ms());
-        for _ in 0..request.count {
-            plan.write(maker.make(now_ms, request.name.unwrap_or_default(), &mut rng), &mut lines);
-            lines.push('\n');
-        }
-        Ok(lines)
+        Ok(Ids::Uuids((0..request.count).map(|_| maker.make(now_ms, name, &mut rng).as_u128()).collect(), *plan))
     }
 }
 
@@ -276,8 +272,7 @@ impl Engine for Served {
             Raw::Uuid(plan, maker, issued) => {
                 return self
                     .uuids(plan, maker, request)
-                    .inspect(|_| _ = issued.fetch_add(request.count, Relaxed))
-                    .map(Ids::Lines);
+                    .inspect(|_| _ = issued.fetch_add(request.count, Relaxed));
             }
         };
         Ok(if self.shape.form().is_plain() {

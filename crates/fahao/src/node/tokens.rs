@@ -155,6 +155,8 @@ impl Node {
 
         if context.stores.main.trouble().is_none()
             && let Ok(stored) = self.stored_tokens().await
+            // An emptied store must not make this node forget what it could restore.
+            && (!stored.is_empty() || context.memory.tokens().is_empty() || context.stores.main.verify().await.is_ok())
         {
             context.memory.remember_tokens(&stored);
         }

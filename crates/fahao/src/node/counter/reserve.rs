@@ -88,7 +88,12 @@ impl Reserver {
     }
 
     pub fn update(&self, entry: Arc<Entry>, plan: CounterPlan) {
-        *self.settings.lock() = (entry, plan);
+        let mut settings = self.settings.lock();
+        // A counter that was sealed for a move says nothing of the one that follows it.
+        if settings.0.homes.first().map(|home| &home.key) != entry.homes.first().map(|home| &home.key) {
+            self.highest.store(0, Relaxed);
+        }
+        *settings = (entry, plan);
     }
 
     /// The mark that the counter of `home` must be advanced to, if it is known to be rewound.
@@ -126,7 +131,8 @@ impl Reserver {
             if let Some(error) = worst {
                 return Err(error);
             }
-            if self.highest.load(Relaxed) < COUNTER_END || !self.follow_move(&entry, plan).await? {
+            let may_have_moved = self.highest.load(Relaxed) == COUNTER_END || self.settings().0.homes != entry.homes;
+            if !may_have_moved || !self.follow_move(&entry, plan).await? {
                 return Err(self.exhausted(plan, want));
             }
         }
@@ -251,7 +257,6 @@ impl Reserver {
     async fn follow_move(&self, entry: &Entry, plan: CounterPlan) -> Result<bool> {
         let fresh = self.context.load_live(&self.name).await?;
         if fresh.homes != entry.homes {
-            self.highest.store(0, Relaxed);
             self.update(fresh, plan);
         } else if fresh.moving_to.is_some() {
             self.context.host.sleep(MOVE_PAUSE).await;

@@ -194,9 +194,9 @@ impl Worker {
 
     /// The numbers to try, best first; never none.
     async fn numbers(&self, link: &Link, slots: &BTreeMap<u64, Slot>) -> Result<Vec<u64>> {
-        let (workers, last) = {
+        let (workers, last, refused) = {
             let state = self.state.lock();
-            (state.plan.workers.clone(), state.last_worker)
+            (state.plan.workers.clone(), state.last_worker, state.number_from_reset_source)
         };
         let (pool, (now, max_lead)) = (self.bits.workers(), (self.now(), self.max_lead.load(Relaxed)));
         if let Some(pinned) = self.pinned {
@@ -213,10 +213,10 @@ impl Worker {
                 .take(NUMBERS_A_CLAIM)
                 .collect(),
         };
-        let number = match (&workers, last) {
+        let number = match (&workers, refused.or(last.filter(|last| *last >= pool))) {
             _ if !recycled.is_empty() => return Ok(recycled),
             // Asking again would only use up more of the other system's numbers.
-            (Workers::Leaf(_) | Workers::WorkerNode, Some(last)) if last >= pool => last,
+            (Workers::Leaf(_) | Workers::WorkerNode, Some(unusable)) => unusable,
             (Workers::Leaf(leaf), _) => link.call(link.store.new_leaf_worker(leaf)).await?,
             (Workers::WorkerNode, _) => link.call(link.store.new_worker_node(&self.context.label)).await?,
             _ => {
@@ -230,19 +230,24 @@ impl Worker {
                 )
             }
         };
-        self.state.lock().last_worker = Some(number);
+        let mut state = self.state.lock();
+        // The slots were read first, so a source that has never been reset is above them all.
+        if slots.range(number..).next().is_some() {
+            state.number_from_reset_source = Some(number);
+            refuse!(
+                NoWorker,
+                "the new worker number {number} is not above all earlier ones, so its source has been reset; \
+                 restore that, and restart this node"
+            );
+        }
+        state.last_worker = Some(number);
         if number >= pool {
             refuse!(
                 NoWorker,
-                "the next worker number is {number}, and {:?} has room for 0 to {}; free one with `fahao sequence adopt`, or use a new layout",
+                "the next worker number is {number}, and {:?} has room for 0 to {}; free one with `fahao \
+                 sequence adopt`, or use a new layout",
                 self.name,
                 pool - 1
-            );
-        }
-        if slots.contains_key(&number) {
-            refuse!(
-                NoWorker,
-                "the new worker number {number} was handed out before, so its source has been reset; restore that first"
             );
         }
         Ok(vec![number])

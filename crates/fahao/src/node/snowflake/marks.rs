@@ -30,8 +30,8 @@ impl Worker {
             if let (None, Some(error)) = (before, trouble) {
                 tracing::error!("{:?} is held up: {}", self.name, error.message());
             }
-            self.changed.notify_waiters();
             if failed {
+                self.changed.notify_waiters();
                 self.context.host.sleep(ROUND).await;
             } else {
                 self.context.host.within(ROUND, self.mark_now.notified()).await;
@@ -57,6 +57,9 @@ impl Worker {
             self.flake.open(grant.datacenter, grant.worker, state.used.max(grant.floor), limit);
             state.open_on = Some(grant.holder);
         }
+        state.mark_trouble = None;
+        // Only here: a caller woken for nothing would wake this task again, and the two would spin.
+        self.changed.notify_waiters();
         Ok(())
     }
 

@@ -60,6 +60,7 @@ struct State {
     attempt: Option<Grant>,
     /// The number to try first in the next claim.
     last_worker: Option<u64>,
+    number_from_reset_source: Option<u64>,
     /// The holder of the grant that the generator is open on, and of the one in the state file.
     open_on: Option<String>,
     saved: Option<String>,
@@ -122,6 +123,7 @@ impl Worker {
                 }),
                 attempt: None,
                 last_worker: seat.and_then(|seat| seat.worker),
+                number_from_reset_source: None,
                 open_on: None,
                 saved,
                 used: mark,

@@ -149,7 +149,7 @@ impl Memory {
     }
 
     pub fn remember(&self, name: &str, entry: &Arc<Entry>) {
-        if self.catalog(|catalog| catalog.entries.get(name) != Some(entry)) {
+        if !self.catalog(|catalog| catalog.entries.get(name) == Some(entry)) {
             self.change_catalog(|catalog| _ = catalog.entries.insert(name.into(), entry.clone()));
         }
     }
@@ -170,7 +170,7 @@ impl Memory {
     }
 
     pub fn remember_tokens(&self, tokens: &BTreeMap<String, StoredToken>) {
-        if self.catalog(|catalog| catalog.tokens != *tokens) {
+        if !self.catalog(|catalog| catalog.tokens == *tokens) {
             self.change_catalog(|catalog| catalog.tokens = tokens.clone());
         }
     }
