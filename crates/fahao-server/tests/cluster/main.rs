@@ -1,0 +1,21 @@
+//! Real fahao processes on real database servers, with faults.
+
+mod backends;
+mod clocks;
+#[path = "../common/mod.rs"]
+mod common;
+mod operations;
+mod rewinds;
+mod stripes;
+
+use fahao_testkit::{Launch, Node};
+
+fn worker(node: &Node, id: u64) -> u64 {
+    node.get(&format!("/v1/decode/snowflake/{id}")).ok().json()["worker"].as_u64().unwrap()
+}
+
+/// A node on `main` with further stores by name.
+fn with_stores(main: &str, stores: &[(&str, String)]) -> Launch {
+    let tables: String = stores.iter().map(|(name, url)| format!("[stores.{name}]\nurl = {url:?}\n")).collect();
+    common::launch().store(main).toml(&tables)
+}

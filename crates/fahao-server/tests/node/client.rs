@@ -1,0 +1,114 @@
+use std::io::{BufRead, BufReader, Write};
+use std::time::Duration;
+
+use fahao::{ClientConfig, Code, Fahao, Sequence, block_on};
+use fahao_testkit::{ADMIN_TOKEN, Node, Server, wait_until};
+
+use crate::common::*;
+
+fn connect(urls: &str) -> Fahao {
+    let mut config = ClientConfig::new(urls);
+    (config.token, config.timeout) = (Some(ADMIN_TOKEN.into()), Duration::from_secs(30));
+    block_on(Fahao::connect_with(config)).unwrap()
+}
+
+#[test]
+fn a_client_outlives_its_servers_and_recovers() {
+    let store = Server::sqlite();
+    let nodes = [(); 3].map(|()| launch().store(&store.url()).start());
+    let urls = nodes.each_ref().map(Node::url).join(",");
+    for name in ["default", "snowflake"] {
+        let sequences = [(); 3].map(|()| block_on(connect(&urls).sequence(name)).unwrap());
+        let kill_each = || nodes.iter().for_each(Node::start);
+        let mut ids = under_load(&sequences, |sequence| block_on(sequence.next_batch(300)).unwrap(), kill_each);
+
+        nodes.iter().for_each(Node::kill);
+        let sequence = &sequences[0];
+        let error = std::iter::repeat_with(|| sequence.next_blocking()).find_map(|id| id.map(|id| ids.push(id)).err());
+        assert_eq!(error.map(|error| error.code()), Some(Code::Unavailable));
+        nodes.iter().for_each(Node::start);
+        ids.push(wait_until("the client recovers", || sequence.next_blocking()));
+        ids.extend(nodes[0].ids(name, 1000));
+        assert_distinct(ids);
+    }
+}
+
+#[test]
+fn held_ids_need_no_server() {
+    let node = launch().start();
+    let mut local = block_on(connect(&node.url()).sequence("default")).unwrap().local();
+    node.kill();
+    assert!((1..=1000).all(|expected| local.next_blocking() == Ok(expected)));
+}
+
+/// The same program gives the same IDs on an embedded store and on a server.
+#[test]
+fn embedded_and_remote_handles_behave_alike() {
+    let (node, store) = (launch().start(), Server::sqlite());
+    for fahao in [connect(&node.url()), block_on(Fahao::open(&store.url())).unwrap()] {
+        let create = |name, definition: &str| block_on(fahao.create(name, &definition.parse().unwrap())).unwrap();
+        let drain = |sequence: Sequence| std::iter::repeat_with(|| block_on(sequence.next_text())).map_while(Result::ok).collect::<Vec<_>>();
+        assert_eq!(drain(create("few", r#"{"max":3}"#)), ["1", "2", "3"]);
+        let text = create("text", r#"{"format":"T{id:1}"}"#);
+        assert_eq!(text.next_blocking().unwrap_err().code(), Code::BadRequest);
+        assert_eq!(drain(text).concat(), "T1T2T3T4T5T6T7T8T9");
+        let scrambled = create("scrambled", r#"{"scramble":{"bits":40},"access":"token"}"#);
+        assert_eq!(block_on(scrambled.decode(&scrambled.next_blocking().unwrap().to_string())).unwrap().counter, Some(1));
+        assert_eq!(create("sharded", r#"{"shard_bits":4}"#).with_shard(3).next_blocking(), Ok(0x13));
+        assert!(block_on(create("u", r#"{"kind":"uuid"}"#).next_uuid_batch(50)).unwrap().is_sorted());
+        assert_eq!(block_on(fahao.sequence("absent")).unwrap_err().code(), Code::UnknownSequence);
+
+        let (one, again) = (create("shared", "{}"), block_on(fahao.sequence("shared")).unwrap());
+        assert_eq!([one.next_blocking(), again.next_blocking(), one.clone().next_blocking()], [Ok(1), Ok(2), Ok(3)]);
+        block_on(fahao.close());
+        assert_eq!(one.next_blocking().unwrap_err().code(), Code::Unavailable);
+    }
+}
+
+#[test]
+fn a_library_opened_for_each_request_repeats_nothing_and_parks_no_worker() {
+    let store = Server::sqlite();
+    let once = |_| {
+        let fahao = block_on(Fahao::open(&store.url())).unwrap();
+        ["default", "snowflake"].map(|name| block_on(fahao.sequence(name)).unwrap().next_blocking().unwrap())
+    };
+    assert_distinct((0..20).flat_map(once).collect());
+    assert!(store.sql("SELECT 1 FROM fahao_records WHERE space = 'slots'").len() < 5);
+}
+
+#[test]
+fn strict_ids_are_never_cached() {
+    let node = launch().start();
+    let strict = block_on(connect(&node.url()).create("strict", &r#"{"kind":"strict"}"#.parse().unwrap())).unwrap();
+    assert_eq!([strict.next_blocking().unwrap(), node.id("strict"), strict.next_blocking().unwrap()], [1, 2, 3]);
+}
+
+/// A server that sends these bodies in turn, and then closes its port.
+fn scripted(bodies: Vec<String>) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for (body, stream) in bodies.into_iter().zip(listener.incoming().flatten()) {
+            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+            let length = body.len() + usize::from(body.ends_with(' '));
+            write!(&stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
+        }
+    });
+    url
+}
+
+#[test]
+fn no_id_comes_from_a_bad_reply() {
+    let lease = |ranges: &[(i64, i64, u8)]| {
+        let ranges = ranges.iter().map(|(first, last, stride)| serde_json::json!({"first": first.to_string(), "last": last, "stride": stride}));
+        serde_json::json!({"ranges": ranges.collect::<Vec<_>>()}).to_string()
+    };
+    let (truncated, good) = (lease(&[(2001, 3000, 1)]) + " ", lease(&[(1, 1000, 1)]));
+    let bad = [&[(901, 1900, 1)][..], &[(2001, 2999, 1)], &[(3000, 2001, 1)], &[(2001, 3000, 0)], &[(-999, 0, 1)], &[(2001, 2500, 1), (2500, 2999, 1)], &[]];
+    for bad in bad.map(lease).into_iter().chain([truncated, good[..20].into(), "<html>".into()]) {
+        let mut config = ClientConfig::new(&scripted(vec![good.clone(), bad.clone(), lease(&[(7001, 8000, 1)])]));
+        (config.runway, config.timeout) = (Duration::ZERO, Duration::from_secs(30));
+        let sequence = block_on(block_on(Fahao::connect_with(config)).unwrap().sequence("x")).unwrap();
+        assert!((1..=1000).chain([7001]).all(|expected| sequence.next_blocking() == Ok(expected)), "{bad}");
+    }
+}

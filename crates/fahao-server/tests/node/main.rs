@@ -1,0 +1,26 @@
+//! Real fahao processes on SQLite. These tests need no other server.
+
+mod access;
+mod business;
+mod client;
+#[path = "../common/mod.rs"]
+mod common;
+mod formats;
+mod limits;
+mod manual;
+mod segments;
+mod settings;
+mod snowflakes;
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+/// Sends `bytes`, ends the sending side, and returns all that comes back.
+fn exchange(port: u16, bytes: impl AsRef<[u8]>) -> String {
+    let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    stream.write_all(bytes.as_ref()).unwrap();
+    stream.shutdown(std::net::Shutdown::Write).unwrap();
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply).unwrap();
+    reply
+}
