@@ -1,0 +1,49 @@
+//! Measures fahao beside its peers, and prints Markdown tables. `scripts/bench` runs it.
+//!
+//! Every comparison is the median of the ratios of interleaved runs, because a shared machine's
+//! speed drifts by more than the differences measured.
+
+mod growth;
+mod in_process;
+mod load;
+mod machine;
+mod network;
+mod report;
+mod strict;
+
+use fahao_testkit::Launch;
+
+use crate::report::Report;
+
+type Section = fn(&Launch, &mut Report);
+
+const SECTIONS: [(&str, Section); 8] = [
+    ("library", in_process::library),
+    ("http", network::http),
+    ("resp", network::resp),
+    ("tail", network::tail),
+    ("footprint", network::footprint),
+    ("strict", strict::run),
+    ("growth", growth::load),
+    ("catalog", growth::catalog),
+];
+
+fn main() {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let names = SECTIONS.map(|(name, _)| name);
+    let Some((binary, chosen)) = args.split_first().filter(|(_, chosen)| chosen.iter().all(|name| names.contains(&name.as_str()))) else {
+        eprintln!("usage: fahao-bench FAHAO_BINARY [{}]...", names.join("|"));
+        std::process::exit(2);
+    };
+    rlimit::increase_nofile_limit(32_768).expect("the limit on open files");
+    let (launch, mut report) = (Launch::new(binary), Report::default());
+    for (name, section) in SECTIONS.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name)) {
+        eprintln!("measuring: {name}");
+        machine::pin(&[0, 1]);
+        section(&launch, &mut report);
+    }
+    print!("{}", report.tables());
+    if let Some(path) = std::env::var_os("CHART") {
+        std::fs::write(path, report.chart()).expect("a writable CHART");
+    }
+}

@@ -1,0 +1,59 @@
+//! Strict IDs for 64 concurrent callers, beside one transaction for each ID on the same server.
+
+use std::time::{Duration, Instant};
+
+use fahao::{Definition, Fahao, Kind};
+use fahao_testkit::{Launch, Server};
+use futures_util::future::join_all;
+use sqlx::mysql::MySqlPoolOptions;
+use sqlx::postgres::PgPoolOptions;
+
+use crate::report::Goal::AtLeast;
+use crate::report::Report;
+
+const CALLERS: u32 = 64;
+const RUN: Duration = Duration::from_millis(500);
+
+/// Thousands of distinct IDs a second.
+async fn rate(next: impl AsyncFn() -> u64) -> f64 {
+    let began = Instant::now();
+    let caller = async |_| {
+        let mut ids = Vec::new();
+        while began.elapsed() < RUN {
+            ids.push(next().await);
+        }
+        ids
+    };
+    let mut ids = join_all((0..CALLERS).map(caller)).await.concat();
+    let elapsed = began.elapsed();
+    ids.sort_unstable();
+    assert!(ids.is_sorted_by(|a, b| a < b), "an ID repeated");
+    ids.len() as f64 / elapsed.as_secs_f64() / 1e3
+}
+
+fn compare(work: &'static str, server: &Server, runtime: &tokio::runtime::Runtime, report: &mut Report, one_by_one: impl AsyncFn() -> u64) {
+    server.sql("CREATE TABLE plain (k INT PRIMARY KEY, n BIGINT NOT NULL)");
+    server.sql("INSERT INTO plain VALUES (1, 0)");
+    let fahao = runtime.block_on(Fahao::open(&server.url())).expect("a store");
+    let strict = runtime.block_on(fahao.create("strict", &Definition::new(Kind::Strict))).expect("a sequence");
+    let ours = || runtime.block_on(rate(async || strict.next().await.expect("an ID")));
+    report.compare([work, "a transaction an ID", "thousand/s"], AtLeast(10.0), ours, || runtime.block_on(rate(&one_by_one)));
+}
+
+pub fn run(_: &Launch, report: &mut Report) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+    let _pools_need_it = runtime.enter();
+
+    let mariadb = Server::mariadb();
+    let pool = MySqlPoolOptions::new().max_connections(CALLERS).test_before_acquire(false).connect_lazy(&mariadb.url()).expect("a URL");
+    compare("Strict, 64 callers, MariaDB", &mariadb, &runtime, report, async || {
+        sqlx::query("UPDATE plain SET n = LAST_INSERT_ID(n + 1) WHERE k = 1").execute(&pool).await.expect("an ID").last_insert_id()
+    });
+
+    let postgres = Server::postgres();
+    let pool = PgPoolOptions::new().max_connections(CALLERS).test_before_acquire(false).connect_lazy(&postgres.url()).expect("a URL");
+    compare("Strict, 64 callers, PostgreSQL", &postgres, &runtime, report, async || {
+        let id: i64 = sqlx::query_scalar("UPDATE plain SET n = n + 1 WHERE k = 1 RETURNING n").fetch_one(&pool).await.expect("an ID");
+        id.unsigned_abs()
+    });
+}
