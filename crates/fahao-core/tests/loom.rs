@@ -68,6 +68,15 @@ mod models {
         });
     }
 
+    /// The other thread only writes the window here, so loom tries each of the taker's reads against it.
+    #[test]
+    fn a_taker_never_mixes_the_windows_of_two_ranges() {
+        model(|| {
+            let ((), ours) = race(&ring_of(&[FIRST, SECOND]), |ring| ring.skip(2), |ring| singles(ring, 1));
+            assert!(matches!(ours[..], [10 | 500]), "{ours:?}");
+        });
+    }
+
     #[test]
     fn a_ticket_drawn_from_an_empty_ring_takes_nothing_twice_from_a_refill() {
         model(|| {
