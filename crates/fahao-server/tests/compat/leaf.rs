@@ -207,6 +207,19 @@ fn steps_stay_within_a_million_unless_raised() {
 }
 
 #[test]
+fn a_table_with_an_audit_trigger_is_served() {
+    let database = database("('order', 1, 10)");
+    database.sql("CREATE TABLE audit (max_id BIGINT)");
+    // With a trigger, MariaDB leaves the new value out of its reply to the update.
+    database.sql(
+        "CREATE TRIGGER noting AFTER UPDATE ON leaf_alloc FOR EACH ROW INSERT INTO audit VALUES (NEW.max_id)",
+    );
+    let node = database.node();
+    let ids = [node.ids("order", 25), leaf_lease(&database, "order", None), node.ids("order", 500)];
+    assert_distinct(&ids.concat());
+}
+
+#[test]
 fn leaf_and_fahao_share_a_row_under_load_and_leaf_can_have_it_back() {
     let database = database("('order', 1, 7)");
     let nodes = [database.node(), database.node()];

@@ -116,6 +116,9 @@ fn workers_continue_the_table_and_pass_to_no_other_node() {
     assert_distinct(&ids);
     assert_eq!(start_uid_generator(&database), 5, "the way back");
     assert_eq!(database.sql("SHOW COLUMNS FROM WORKER_NODE"), columns);
+
+    database.sql("TRUNCATE WORKER_NODE");
+    assert_eq!(launch.start().try_ids("uid", 1), Err("no_worker".into()), "1 was UidGenerator's");
 }
 
 #[test]
