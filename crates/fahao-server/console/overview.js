@@ -16,25 +16,32 @@ import { failure, troubleList } from "./troubles.js";
 import { card, empty, loading, state, table } from "./widgets.js";
 
 const PAGE_SIZE = 50;
+/** The most that the API lists at once. */
+const MOST_IN_USE = 1000;
 const TYPING_PAUSE_MS = 200;
 
-/** @typedef {{ search: string, after: string, trail: string[] }} Place `trail` has the `after` of each earlier page. */
+/** @typedef {{ search: string, inUse: boolean, after: string, trail: string[] }} Place `trail` has the `after` of each earlier page. */
+/** @typedef {SequencePage & { place: Place, used: SequencePage }} Listing `used` is for the summary, which no search narrows. */
 
 /**
  * @param {Place} place
- * @returns {Promise<SequencePage & { place: Place }>}
+ * @returns {Promise<Listing>}
  */
 async function loadPage(place) {
-  // One more than is shown, so that a full last page does not lead on to an empty one.
-  const page = await listSequences({ search: place.search, after: place.after, limit: String(PAGE_SIZE + 1) });
+  const [page, used] = await Promise.all([
+    // One more than is shown, so that a full last page does not lead on to an empty one.
+    listSequences({ search: place.search, in_use: String(place.inUse), after: place.after, limit: String(PAGE_SIZE + 1) }),
+    listSequences({ in_use: "true", limit: String(MOST_IN_USE) }),
+  ]);
   const sequences = page.sequences.slice(0, PAGE_SIZE);
-  record(sequences);
-  return { ...page, place, sequences, next: page.sequences.length > PAGE_SIZE ? sequences.at(-1)?.name : page.next };
+  record([...used.sequences, ...sequences]);
+  return { ...page, place, used, sequences, next: page.sequences.length > PAGE_SIZE ? sequences.at(-1)?.name : page.next };
 }
 
-/** @param {SequencePage & { place: Place }} page */
+/** @param {Listing} page */
 function nothing({ place, next, partial }) {
   if (next) return empty("No match so far", "Choose Next to search further.");
+  if (place.inUse) return empty(place.search ? "No match among those in use" : "None is in use", "A sequence is in use from its first ID on this node.");
   if (place.search) return empty("No match", `No name or description holds “${place.search}”.`);
   if (place.after || partial) return empty("Nothing to list", "There are no more sequences here.");
   return empty("No sequences yet", h("a", { href: href("/new") }, "Create the first one"), " and its IDs will show here.");
@@ -60,8 +67,13 @@ function storesCard({ stores, clock_steps_back, clock_steps_forward, slot_rewind
 /** @type {Page} */
 export function overviewPage(query, signal) {
   /** @type {Place} */
-  let place = { search: query.get("search") ?? "", after: query.get("after") ?? "", trail: history.state?.trail ?? [] };
-  /** @type {Reading<SequencePage & { place: Place }>} */
+  let place = {
+    search: query.get("search") ?? "",
+    inUse: query.has("in_use"),
+    after: query.get("after") ?? "",
+    trail: history.state?.trail ?? [],
+  };
+  /** @type {Reading<Listing>} */
   let reading = {};
 
   const title = h("h1", { class: "verdict quiet", "aria-live": "polite" }, "Asking the node…");
@@ -74,25 +86,25 @@ export function overviewPage(query, signal) {
     "aria-label": "Search sequences",
     "aria-keyshortcuts": "/",
   });
+  const inUse = h("input", { type: "checkbox", checked: place.inUse });
   const [previous, next] = [h("button", { type: "button" }, "Previous"), h("button", { type: "button" }, "Next")];
   const count = h("span", { class: "muted", role: "status" });
   const pager = h("nav", { class: "pager", "aria-label": "Paging", hidden: true }, count, previous, next);
 
   function drawNode() {
     const { value: view, error } = node();
-    const sequences = reading.value?.sequences ?? [];
+    const { sequences = [], used } = reading.value ?? {};
     const found = view ? allTroubles(view, sequences) : [];
-    const said = error ? { text: "No word from this node", tone: "bad" } : view && verdict(view, found, sequences);
+    const said = error ? { text: "No word from this node", tone: "bad" } : view && verdict(view, found, used?.sequences ?? []);
     if (said) {
       title.className = `verdict ${said.tone}`;
       patch(title, said.text);
     }
     if (!view) return;
-    const inUse = `${plural(view.sequences_in_use, "sequence")} in use`;
-    patch(about, `${view.label} · fahao ${view.version} · up ${duration(view.uptime_seconds)} · ${inUse}`);
+    const busy = `${plural(view.sequences_in_use, "sequence")} in use`;
+    patch(about, `${view.label} · fahao ${view.version} · up ${duration(view.uptime_seconds)} · ${busy}`);
     patch(troubles, troubleList(found));
-    const isWhole = sequences.filter(({ status }) => status).length >= view.sequences_in_use;
-    patch(tiles, reading.value && summaryTiles(sequences, isWhole));
+    patch(tiles, used && summaryTiles(used));
     patch(stores, storesCard(view));
   }
 
@@ -127,14 +139,16 @@ export function overviewPage(query, signal) {
   function go(to) {
     if (signal.aborted) return;
     place = to;
-    history.replaceState({ trail: to.trail }, "", href("/", { search: to.search, after: to.after }));
+    history.replaceState({ trail: to.trail }, "", href("/", { search: to.search, in_use: to.inUse ? "true" : "", after: to.after }));
     void refresh();
   }
 
+  const filter = () => go({ search: search.value.trim(), inUse: inUse.checked, after: "", trail: [] });
+  inUse.addEventListener("change", filter);
   let typing = 0;
   search.addEventListener("input", () => {
     clearTimeout(typing);
-    typing = setTimeout(() => go({ search: search.value.trim(), after: "", trail: [] }), TYPING_PAUSE_MS);
+    typing = setTimeout(filter, TYPING_PAUSE_MS);
   });
   /** @param {Place} to */
   function turn(to) {
@@ -150,7 +164,7 @@ export function overviewPage(query, signal) {
     if (from?.after) turn({ ...from, after: from.trail.at(-1) ?? "", trail: from.trail.slice(0, -1) });
   });
   const focusSearch = (/** @type {KeyboardEvent} */ event) => {
-    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target instanceof HTMLInputElement) return;
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target === search || document.querySelector("dialog")) return;
     event.preventDefault();
     search.focus();
   };
@@ -159,7 +173,7 @@ export function overviewPage(query, signal) {
   drawList();
   drawNode();
 
-  const heading = h("header", {}, h("h2", {}, "Sequences"), search);
+  const heading = h("header", {}, h("h2", {}, "Sequences"), h("label", { class: "check" }, inUse, "Only those in use here"), search);
   const listing = h("section", { class: "card", "aria-label": "Sequences" }, heading, notices, list, pager);
   return { title: "Overview", content: [h("div", {}, title, about), troubles, h("div", { class: "stack live" }, tiles, listing, stores)] };
 }

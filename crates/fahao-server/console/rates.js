@@ -57,8 +57,9 @@ export function totalSamples(sequences) {
     sums.set(sample.to, { ...sample, rate: sample.rate + (sums.get(sample.to)?.rate ?? 0) });
   }
   // While one sequence's own page was open the others went unread, and a sum would show a false dip.
-  const busy = all.filter((samples) => samples.some((sample) => sample.rate > 0));
-  const isWhole = (/** @type {Sample} */ { to }) =>
-    busy.every((samples) => to < (samples[0]?.to ?? 0) || samples.some((sample) => sample.to === to));
+  const busy = all
+    .filter((samples) => samples.some(({ rate }) => rate > 0))
+    .map((samples) => ({ since: samples[0]?.to ?? 0, read: new Set(samples.map(({ to }) => to)) }));
+  const isWhole = (/** @type {Sample} */ { to }) => busy.every(({ since, read }) => to < since || read.has(to));
   return [...sums.values()].filter(isWhole).sort((a, b) => a.to - b.to);
 }

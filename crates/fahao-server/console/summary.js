@@ -1,9 +1,9 @@
 // The top of the overview: whether IDs are flowing, for how long they will, and what to do.
 
-/** @import { NodeView, Sequence, Trouble } from "./types.js" */
+/** @import { NodeView, Sequence, SequencePage, Trouble } from "./types.js" */
 /** @import { Tone } from "./widgets.js" */
 import { h } from "./dom.js";
-import { compact, duration, percent, plural } from "./format.js";
+import { compact, duration, exact, percent, plural } from "./format.js";
 import { sequenceHref } from "./links.js";
 import { sparkline } from "./plot.js";
 import { rateOf, totalSamples } from "./rates.js";
@@ -50,18 +50,20 @@ function lowestTile(label, sequences, key, write) {
   return tile(label, write(lowest.value), h("a", { class: "name", href: sequenceHref(lowest.name) }, lowest.name));
 }
 
-/**
- * @param {Sequence[]} sequences
- * @param {boolean} isWhole Whether these are all that the node has in use.
- */
-export function summaryTiles(sequences, isWhole) {
+/** @param {SequencePage} used The sequences in use on the node. */
+export function summaryTiles({ sequences, next }) {
   const rate = sequences.reduce((sum, sequence) => sum + rateOf(sequence), 0);
-  const scope = isWhole ? "" : " below";
+  const concealed = sequences.filter((sequence) => sequence.concealed).length;
+  const omissions = [
+    next && `cover only the first ${exact(sequences.length)} sequences in use`,
+    concealed && `leave out ${plural(concealed, "private sequence")}, whose figures and troubles need a token`,
+  ].filter(Boolean);
   return h(
     "div",
     { class: "tiles summary" },
-    tile("IDs a second", compact(rate), isWhole ? "on this node" : "in the rows below", sparkline(totalSamples(sequences))),
-    lowestTile(`Shortest runway${scope}`, sequences, "runway_seconds", duration),
-    lowestTile(`Least headroom${scope}`, sequences, "headroom", percent),
+    tile("IDs a second", compact(rate), "on this node", sparkline(totalSamples(sequences))),
+    lowestTile("Shortest runway", sequences, "runway_seconds", duration),
+    lowestTile("Least headroom", sequences, "headroom", percent),
+    omissions.length > 0 && h("small", {}, `These ${omissions.join(", and ")}.`),
   );
 }
