@@ -1,0 +1,139 @@
+// The forms behind the admin token.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { card, enter, giveToken, open, pathOf, press, sees, signIn } from "./support/browser.js";
+import { ADMIN_TOKEN, Server } from "./support/server.js";
+
+const server = new Server();
+after(() => server.close());
+before(async () => {
+  await server.start();
+  void server.load(["default", "snowflake"]);
+});
+
+test("a sequence is previewed, and created only after a token and a confirmation", async (t) => {
+  const name = "<b>orders</b>/2";
+  const page = await open(t, `${server.url}/#/new`, { refusals: /400/ });
+  const preview = card(page, "Preview");
+  await enter(page, "Name", name);
+  await enter(page, "Description", "<i>for the shop</i>");
+  await enter(page, "First number", "9007199254740993");
+  await enter(page, "Last number", "5");
+  await sees(preview.getByRole("alert"), /must be/);
+  await enter(page, "Last number", "9007199254741992");
+  await sees(preview, "1,000 IDs");
+  assert.deepEqual(await preview.getByRole("listitem").allTextContents(), ["9007199254740993", "9007199254740994", "9007199254740995"]);
+
+  await press(page, "Create…");
+  await giveToken(page);
+  const dialog = page.getByRole("dialog", { name: "Create this sequence?" });
+  await sees(dialog, name);
+  assert.equal((await server.request("GET", `/v1/sequences/${encodeURIComponent(name)}`)).status, 404);
+  await press(dialog, "Create");
+  await page.getByRole("heading", { name }).waitFor();
+  assert.equal((await server.show(name)).description, "<i>for the shop</i>");
+  assert.equal(await server.draw(name), "9007199254740993");
+});
+
+test("the preview follows the kind, the layout and further keys", async (t) => {
+  const page = await open(t, `${server.url}/#/new`, { refusals: /400/ });
+  const preview = card(page, "Preview");
+  await enter(page, "Least step", "50");
+  await page.getByRole("radio", { name: /^snowflake/ }).check();
+  await sees(preview, "2080-07-10");
+  await page.getByLabel("Layout").selectOption("Custom");
+  await enter(page, "Worker bits", "6");
+  await sees(preview, /^64$/);
+  await page.getByRole("radio", { name: /^uuid/ }).check();
+  await page.getByLabel("Version").selectOption("5");
+  await sees(preview, /^\w{8}-\w{4}-5/);
+
+  await page.getByRole("radio", { name: /^strict/ }).check();
+  await page.getByText("More options").click();
+  await enter(page, "Further keys, as JSON", '{"start": 9007199254740993}');
+  await sees(preview, "the browser would round it");
+  await enter(page, "Further keys, as JSON", '{"format": "INV-{id:4}"}');
+  await sees(preview, "INV-0001");
+});
+
+test("a name that is taken is refused in the node's words", async (t) => {
+  const page = await open(t, `${server.url}/#/new`, { refusals: /409/ });
+  await signIn(page);
+  await enter(page, "Name", "snowflake");
+  await press(page, "Create…");
+  await press(page.getByRole("dialog"), "Create");
+  await sees(page.locator("form").getByRole("alert"), /"snowflake"/);
+});
+
+test("advancing asks first, and a second Enter cancels", async (t) => {
+  await server.create("ledger", { kind: "strict" });
+  const page = await open(t, server.url + pathOf("ledger"), { refusals: /409/ });
+  const dialog = page.getByRole("dialog", { name: "Advance this counter?" });
+  await signIn(page);
+  await page.getByLabel("How").selectOption("to");
+  await enter(page, "Number", "9007199254740993");
+  for (const key of ["Enter", "Escape"]) {
+    await page.locator("form.busy").waitFor({ state: "detached" });
+    await page.keyboard.press("Enter");
+    await sees(dialog, "9,007,199,254,740,993");
+    await page.keyboard.press(key);
+    await dialog.waitFor({ state: "detached" });
+  }
+  assert.equal(await server.draw("ledger"), "1");
+
+  await press(page, "Advance…");
+  await press(dialog, "Advance");
+  await sees(page, "no node issues a number below 9007199254740993.");
+  await sees(card(page, "Counter"), "9007199254740993");
+  assert.equal(await server.draw("ledger"), "9007199254740993");
+
+  await enter(page, "Number", "5");
+  await press(page, "Advance…");
+  await press(dialog, "Advance");
+  await sees(card(page, "Advance").getByRole("alert"), "never moves down");
+});
+
+test("a token is created, shown once and revoked", async (t) => {
+  const name = "<u>shop</u>";
+  await server.create("closed", { access: "token" });
+  const page = await open(t, `${server.url}/#/tokens`);
+  await press(page, "Enter the admin token");
+  await giveToken(page);
+  await sees(page, "No tokens yet");
+  await enter(page, "Name", name);
+  await enter(page, "Sequences", "closed\n\ndefault\n");
+  await press(page, "Create token");
+  const secret = await page.getByLabel(`Secret of ${name}`).inputValue();
+  const drawWithSecret = async () => (await server.request("GET", "/v1/ids/closed", undefined, secret)).status;
+  assert.equal(await drawWithSecret(), 200);
+
+  await page.reload();
+  await page.getByRole("row", { name: /shop.*closed.*default/ }).waitFor();
+  assert.ok(!(await page.content()).includes(secret));
+  await press(page, `Revoke ${name}`);
+  await press(page.getByRole("dialog"), "Cancel");
+  assert.equal(await drawWithSecret(), 200);
+  await press(page, `Revoke ${name}`);
+  await press(page.getByRole("dialog"), "Revoke");
+  await sees(page, "No tokens yet");
+  assert.equal(await drawWithSecret(), 401);
+});
+
+test("only an admin's token opens the forms, and it is kept only for the tab", async (t) => {
+  const { token } = await server.call("POST", "/v1/tokens", { name: "reader", sequences: ["*"] });
+  const page = await open(t, `${server.url}/#/tokens`, { refusals: /401|403/ });
+  await press(page, "Enter the admin token");
+  await giveToken(page, "wrong");
+  await sees(page.getByRole("dialog"), "unknown or revoked");
+  await giveToken(page, token);
+  await sees(page.getByRole("dialog"), "changes need an admin token");
+  await giveToken(page);
+  await page.getByRole("cell", { name: "reader", exact: true }).waitFor();
+
+  assert.deepEqual(await page.context().storageState(), { cookies: [], origins: [] });
+  assert.ok(!(page.url() + (await page.content())).includes(ADMIN_TOKEN));
+  await press(page, "Sign out");
+  await sees(page, "Only an admin can see tokens");
+  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
+});
