@@ -26,6 +26,8 @@ pub enum Drive {
 pub(crate) struct Files {
     /// Names this history of the files. Processes that share it may share grants.
     pub lineage: u64,
+    /// Whether they came from another machine.
+    pub are_copies: bool,
     pub visible: BTreeMap<&'static str, Vec<u8>>,
     pub durable: BTreeMap<&'static str, Vec<u8>>,
 }

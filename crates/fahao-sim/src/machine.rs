@@ -99,15 +99,23 @@ impl Machine {
     }
 
     /// Ends the process, and puts the files of another machine in place of its own.
+    ///
+    /// Copies are not copied on. They could end up where they were written, which is the restoring
+    /// of a state file that the promise rules out.
     pub fn copy_disk(&self, from: &Self) {
-        let files = from.state.lock().files.visible.clone();
-        self.replace_files(files);
+        let files = from.state.lock().files.clone();
+        self.replace_files(if files.are_copies { BTreeMap::new() } else { files.visible });
+        self.state.lock().files.are_copies = true;
     }
 
     fn replace_files(&self, files: BTreeMap<&'static str, Vec<u8>>) {
         self.kill();
-        self.state.lock().files =
-            Files { lineage: self.ledger.serial(), durable: files.clone(), visible: files };
+        self.state.lock().files = Files {
+            lineage: self.ledger.serial(),
+            are_copies: false,
+            durable: files.clone(),
+            visible: files,
+        };
     }
 
     /// Decides how writes go from now on.
