@@ -15,7 +15,11 @@ fn cost(load: &Load, pid: u32) -> String {
     let outcomes: Vec<_> = (0..3).map(|_| load.run(pid)).collect();
     let cpu = median(outcomes.iter().map(|outcome| outcome.cpu_micros()).collect());
     let rate = median(outcomes.iter().map(|outcome| outcome.per_second()).collect());
-    format!("{cpu:.1} CPU µs a request, {:.0} thousand requests/s, peak {:.0} MB", rate / 1e3, machine::peak_megabytes(pid))
+    format!(
+        "{cpu:.1} CPU µs a request, {:.0} thousand requests/s, peak {:.0} MB",
+        rate / 1e3,
+        machine::peak_megabytes(pid)
+    )
 }
 
 /// A SQLite store with the counters `s0` and up, whose numbers do not meet.
@@ -55,7 +59,10 @@ fn idle_calls(nodes: &[Node]) -> f64 {
 pub fn load(launch: &Launch, report: &mut Report) {
     for connections in [64, 1000, 10_000] {
         let (node, pid) = node(launch);
-        report.fact(format!("{connections} connections"), cost(&Load { connections, ..Load::new(node.port, get("/v1/ids/k")) }, pid));
+        report.fact(
+            format!("{connections} connections"),
+            cost(&Load { connections, ..Load::new(node.port, get("/v1/ids/k")) }, pid),
+        );
     }
     let store = store_of(launch, 10_000);
     let (busy, pid) = node(&launch.clone().store(&store.url()));
@@ -67,7 +74,10 @@ pub fn load(launch: &Launch, report: &mut Report) {
     for threads in ["1", "2"] {
         let node = launch.clone().args(&["--threads", threads]).start();
         let load = Load::new(node.port, get("/v1/ids/default"));
-        report.fact(format!("`--threads {threads}`, sharing both cores with the load"), cost(&load, node.pid().expect("a running node")));
+        report.fact(
+            format!("`--threads {threads}`, sharing both cores with the load"),
+            cost(&load, node.pid().expect("a running node")),
+        );
     }
 
     let (database, mut nodes) = (Server::mariadb(), Vec::new());
@@ -76,7 +86,10 @@ pub fn load(launch: &Launch, report: &mut Report) {
         nodes.iter().for_each(|node| _ = (node.id("default"), node.id("snowflake")));
         let calls = idle_calls(&nodes);
         let connections = &database.sql("SHOW GLOBAL STATUS LIKE 'Threads_connected'")[0][1];
-        report.fact(format!("{count} nodes on MariaDB, each with a segment and a snowflake in use"), format!("{calls:.0} store calls/s, {connections} connections"));
+        report.fact(
+            format!("{count} nodes on MariaDB, each with a segment and a snowflake in use"),
+            format!("{calls:.0} store calls/s, {connections} connections"),
+        );
     }
 }
 
@@ -87,12 +100,15 @@ pub fn catalog(launch: &Launch, report: &mut Report) {
         for in_use in [1, count] {
             let mut start_ms = first_id_ms(&nodes[0], "s0");
             use_sequences(&nodes[0], in_use);
-            let (calls, megabytes) = (idle_calls(&nodes), machine::peak_megabytes(nodes[0].pid().expect("a running node")));
+            let (calls, megabytes) =
+                (idle_calls(&nodes), machine::peak_megabytes(nodes[0].pid().expect("a running node")));
             nodes[0].stop();
             if in_use > 1 {
                 start_ms = first_id_ms(&nodes[0], "s0");
             }
-            let figure = format!("first ID {start_ms:.0} ms after a start, {calls:.0} store calls/s when idle, peak {megabytes:.0} MB");
+            let figure = format!(
+                "first ID {start_ms:.0} ms after a start, {calls:.0} store calls/s when idle, peak {megabytes:.0} MB"
+            );
             report.fact(format!("{count} sequences in the store, {in_use} in use"), figure);
         }
     }

@@ -64,7 +64,9 @@ pub fn library(launch: &Launch, report: &mut Report) {
     let mut config = Config::new(&format!("sqlite:{}/ids.db", dir.path().display()));
     config.state_dir = Some(dir.path().into());
     let fahao = block_on(Fahao::open_with(config)).expect("a store");
-    let create = |name, definition: &str| block_on(fahao.create(name, &definition.parse().expect("a definition"))).expect("a sequence");
+    let create = |name, definition: &str| {
+        block_on(fahao.create(name, &definition.parse().expect("a definition"))).expect("a sequence")
+    };
     let segment = create("segment", "{}");
     let cached = create("cached", &format!(r#"{{"kind":"snowflake","cached":true,"max_lead":"1h",{WIDE}}}"#));
 
@@ -78,39 +80,76 @@ pub fn library(launch: &Launch, report: &mut Report) {
         ("Cached snowflake, 1 thread", &cached, 1, 0.8),
         ("Cached snowflake, 2 threads", &cached, 2, 0.6),
     ] {
-        report.compare([work, "`fetch_add`", MILLIONS], AtLeast(goal), || shared(threads, sequence), || bare(threads));
+        report.compare(
+            [work, "`fetch_add`", MILLIONS],
+            AtLeast(goal),
+            || shared(threads, sequence),
+            || bare(threads),
+        );
     }
-    report.fact("Lead of the cached snowflake (1 s ticks, 24 sequence bits) after its runs", format!("{:.0} s", lead_seconds(&cached)));
-    for (work, threads, goal) in [("Per-thread handle, 1 thread", 1, 1.5), ("Per-thread handle, 2 threads", 2, 6.0)] {
+    report.fact(
+        "Lead of the cached snowflake (1 s ticks, 24 sequence bits) after its runs",
+        format!("{:.0} s", lead_seconds(&cached)),
+    );
+    for (work, threads, goal) in
+        [("Per-thread handle, 1 thread", 1, 1.5), ("Per-thread handle, 2 threads", 2, 6.0)]
+    {
         let local = || {
             let mut local = segment.local();
             rising(move || local.next_blocking())
         };
-        report.compare([work, "`fetch_add`", MILLIONS], AtLeast(goal), || rate(threads, RUN, local), || bare(threads));
+        report.compare(
+            [work, "`fetch_add`", MILLIONS],
+            AtLeast(goal),
+            || rate(threads, RUN, local),
+            || bare(threads),
+        );
     }
 
     let node = launch.start();
     let client = block_on(Fahao::connect(&node.url())).expect("a client");
     let remote = block_on(client.sequence("default")).expect("a sequence");
-    report.compare(["Rust client, 1 thread", "embedded handle", MILLIONS], AtLeast(0.95), || shared(1, &remote), || shared(1, &segment));
+    report.compare(
+        ["Rust client, 1 thread", "embedded handle", MILLIONS],
+        AtLeast(0.95),
+        || shared(1, &remote),
+        || shared(1, &segment),
+    );
 
     let uncached = create("uncached", &format!(r#"{{"kind":"snowflake","max_lead":"1h",{WIDE}}}"#));
     let work = ["Uncached snowflake, layout not capping", "`SystemTime::now`", "ns"];
-    report.compare(work, AtMost(1.3), || 1e3 / shared(1, &uncached), || 1e3 / rate(1, RUN, || SystemTime::now));
-    report.fact("Lead of the uncached snowflake (same layout) after its runs", format!("{:.0} s", lead_seconds(&uncached)));
+    report.compare(
+        work,
+        AtMost(1.3),
+        || 1e3 / shared(1, &uncached),
+        || 1e3 / rate(1, RUN, || SystemTime::now),
+    );
+    report.fact(
+        "Lead of the uncached snowflake (same layout) after its runs",
+        format!("{:.0} s", lead_seconds(&uncached)),
+    );
     full_layout(&create("leaf", r#"{"kind":"snowflake"}"#), report);
 
     let uuids = block_on(fahao.sequence("uuid")).expect("a sequence");
     let batch = || assert!(block_on(uuids.next_uuid_batch(1000)).expect("UUIDs").is_sorted_by(|a, b| a < b));
     let work = ["UUIDv7 in batches of 1,000", "`Uuid::now_v7`", MILLIONS];
-    report.compare(work, AtLeast(3.0), || 1000.0 * rate(1, RUN, || batch), || rate(1, RUN, || uuid::Uuid::now_v7));
+    report.compare(
+        work,
+        AtLeast(3.0),
+        || 1000.0 * rate(1, RUN, || batch),
+        || rate(1, RUN, || uuid::Uuid::now_v7),
+    );
 
-    for (work, domain, radix, length) in [("Scrambled, 12 digits", "digits", 10, 12), ("Scrambled, 63 bits", "bits", 2, 63)] {
+    for (work, domain, radix, length) in
+        [("Scrambled, 12 digits", "digits", 10, 12), ("Scrambled, 63 bits", "bits", 2, 63)]
+    {
         let ours = create(domain, &format!(r#"{{"scramble":{{"{domain}":{length}}}}}"#));
         let theirs = FF1::<aes::Aes256>::new(&[7; 32], radix).expect("a radix");
         let numeral = FlexibleNumeralString::from(vec![1; length]);
         let ours = || rate(1, RUN, || || ours.next_blocking().expect("an ID"));
-        report.compare([work, "`fpe` crate", MILLIONS], AtLeast(10.0), ours, || rate(1, RUN, || || theirs.encrypt(&[], &numeral)));
+        report.compare([work, "`fpe` crate", MILLIONS], AtLeast(10.0), ours, || {
+            rate(1, RUN, || || theirs.encrypt(&[], &numeral))
+        });
     }
 }
 
@@ -128,6 +167,10 @@ fn full_layout(sequence: &Sequence, report: &mut Report) {
     let before = machine::cpu_time(std::process::id());
     let millions = draw(3);
     let busy = machine::cpu_time(std::process::id()).saturating_sub(before).as_secs_f64() / 3.0;
-    let figure = format!("{millions:.3} million/s, {:.0}% of a core, lead {:.1} s", busy * 100.0, lead_seconds(sequence));
+    let figure = format!(
+        "{millions:.3} million/s, {:.0}% of a core, lead {:.1} s",
+        busy * 100.0,
+        lead_seconds(sequence)
+    );
     report.fact("Uncached 41/10/12 snowflake, flat out", figure);
 }

@@ -60,7 +60,15 @@ struct Connection {
 
 impl Load {
     pub fn new(port: u16, request: String) -> Self {
-        Self { port, requests: vec![request], connections: 64, depth: 1, per_second: None, duration: Duration::from_millis(700), distinct: true }
+        Self {
+            port,
+            requests: vec![request],
+            connections: 64,
+            depth: 1,
+            per_second: None,
+            duration: Duration::from_millis(700),
+            distinct: true,
+        }
     }
 
     /// Loads the server with this process ID.
@@ -80,19 +88,32 @@ impl Load {
             sent = connections.iter_mut().map(|connection| send(connection, self.depth, began)).sum();
         }
         while began.elapsed() < self.duration || answered < sent {
-            assert!(began.elapsed() < self.duration + Duration::from_secs(60), "the server stopped answering");
+            assert!(
+                began.elapsed() < self.duration + Duration::from_secs(60),
+                "the server stopped answering"
+            );
             while let Some(due) = self.per_second.map(|rate| Duration::from_secs_f64(sent as f64 / rate))
                 && due < began.elapsed().min(self.duration)
             {
                 sent += send(&mut connections[sent % self.connections], 1, began + due);
             }
-            poll.poll(&mut events, Some(Duration::from_millis(if self.per_second.is_some() { 0 } else { 10 }))).expect("epoll");
+            poll.poll(
+                &mut events,
+                Some(Duration::from_millis(if self.per_second.is_some() { 0 } else { 10 })),
+            )
+            .expect("epoll");
             for event in &events {
                 let connection = &mut connections[event.token().0];
                 let replies = connection.receive(&mut scratch, &mut ids);
                 let now = Instant::now();
                 answered += replies;
-                latencies.extend(connection.due.drain(..replies).filter(|_| self.per_second.is_some()).map(|due| now - due));
+                latencies.extend(
+                    connection
+                        .due
+                        .drain(..replies)
+                        .filter(|_| self.per_second.is_some())
+                        .map(|due| now - due),
+                );
                 if self.per_second.is_none() && connection.due.is_empty() && now - began < self.duration {
                     sent += send(connection, self.depth, now);
                 }
@@ -100,7 +121,10 @@ impl Load {
         }
         let (elapsed, server_cpu) = (began.elapsed(), machine::cpu_time(pid).saturating_sub(cpu_before));
         ids.sort_unstable();
-        assert!(ids.len() >= answered && (!self.distinct || ids.is_sorted_by(|a, b| a < b)), "the replies were not distinct IDs");
+        assert!(
+            ids.len() >= answered && (!self.distinct || ids.is_sorted_by(|a, b| a < b)),
+            "the replies were not distinct IDs"
+        );
         latencies.sort_unstable();
         Outcome { requests: answered, elapsed, server_cpu, latencies }
     }
@@ -127,7 +151,11 @@ impl Connection {
         let (mut rest, mut replies) = (&self.input[..], 0);
         while let Some((body, after)) = split_reply(rest) {
             let numbers = body.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
-            ids.extend(numbers.map(|line| str::from_utf8(line).ok().and_then(|id| id.parse::<u64>().ok()).expect("an ID")));
+            ids.extend(
+                numbers.map(|line| {
+                    str::from_utf8(line).ok().and_then(|id| id.parse::<u64>().ok()).expect("an ID")
+                }),
+            );
             (rest, replies) = (after, replies + 1);
         }
         self.input.drain(..self.input.len() - rest.len());

@@ -31,13 +31,18 @@ const SECTIONS: [(&str, Section); 8] = [
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let names = SECTIONS.map(|(name, _)| name);
-    let Some((binary, chosen)) = args.split_first().filter(|(_, chosen)| chosen.iter().all(|name| names.contains(&name.as_str()))) else {
+    let Some((binary, chosen)) =
+        args.split_first().filter(|(_, chosen)| chosen.iter().all(|name| names.contains(&name.as_str())))
+    else {
         eprintln!("usage: fahao-bench FAHAO_BINARY [{}]...", names.join("|"));
         std::process::exit(2);
     };
     rlimit::increase_nofile_limit(32_768).expect("the limit on open files");
     let (launch, mut report) = (Launch::new(binary), Report::default());
-    for (name, section) in SECTIONS.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name)) {
+    for (name, section) in SECTIONS
+        .into_iter()
+        .filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name))
+    {
         eprintln!("measuring: {name}");
         machine::pin(&[0, 1]);
         section(&launch, &mut report);

@@ -28,13 +28,16 @@ impl Peer {
         std::fs::write(dir.path().join("peer.conf"), config(port)).expect("a file");
         let mut command = Command::new(program);
         command.args(args.split(' ')).current_dir(&dir).stdout(Stdio::null());
-        let child = on_server_core(|| command.spawn()).unwrap_or_else(|error| panic!("{program}: {error}; run scripts/bench"));
+        let child = on_server_core(|| command.spawn())
+            .unwrap_or_else(|error| panic!("{program}: {error}; run scripts/bench"));
         wait_until("the peer listens", || TcpStream::connect(("127.0.0.1", port)));
         Self { child, port, _dir: dir }
     }
 
     fn nginx() -> Self {
-        let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path tmp;")).concat();
+        let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|kind| format!("{kind}_temp_path tmp;"))
+            .concat();
         Self::start("nginx", "-p . -e stderr -c peer.conf", |port| {
             format!(
                 "daemon off; master_process off; pid nginx.pid; events {{ worker_connections 1000; }}
@@ -46,7 +49,8 @@ impl Peer {
 
     /// The same load, sent here.
     fn run(&self, load: &Load) -> crate::load::Outcome {
-        Load { port: self.port, distinct: !load.requests[0].starts_with("GET"), ..load.clone() }.run(self.child.id())
+        Load { port: self.port, distinct: !load.requests[0].starts_with("GET"), ..load.clone() }
+            .run(self.child.id())
     }
 }
 
@@ -74,9 +78,14 @@ pub fn http(launch: &Launch, report: &mut Report) {
         ("HTTP, pipelined 16 deep", Load { depth: 16, ..single.clone() }, 5.0),
     ] {
         let ours = || load.run(pid).thousands_a_cpu_second();
-        report.compare([work, "nginx `return 200`", PER_CPU], AtLeast(goal), ours, || nginx.run(&load).thousands_a_cpu_second());
+        report.compare([work, "nginx `return 200`", PER_CPU], AtLeast(goal), ours, || {
+            nginx.run(&load).thousands_a_cpu_second()
+        });
     }
-    report.fact("Peak resident memory under those loads, on SQLite", format!("{:.1} MB", machine::peak_megabytes(pid)));
+    report.fact(
+        "Peak resident memory under those loads, on SQLite",
+        format!("{:.1} MB", machine::peak_megabytes(pid)),
+    );
     let batch = Load::new(node.port, get("/v1/ids/k?count=1000"));
     let work = ["HTTP, 1,000 IDs a request", "our one-ID request", "CPU µs"];
     report.compare(work, AtMost(3.0), || batch.run(pid).cpu_micros(), || single.run(pid).cpu_micros());
@@ -84,11 +93,21 @@ pub fn http(launch: &Launch, report: &mut Report) {
 
 pub fn resp(launch: &Launch, report: &mut Report) {
     let (node, pid) = node(launch);
-    let redis = Peer::start("redis-server", "peer.conf", |port| format!("bind 127.0.0.1\nport {port}\nsave \"\"\nappendonly no\n"));
-    for (work, depth, goal) in [("RESP `INCR`", 1, 1.0), ("RESP `INCR`, 16 deep", 16, 1.5), ("RESP `INCR`, 64 deep", 64, 2.0)] {
-        let load = Load { depth, connections: 50, ..Load::new(node.resp_port, "*2\r\n$4\r\nINCR\r\n$1\r\nk\r\n".into()) };
+    let redis = Peer::start("redis-server", "peer.conf", |port| {
+        format!("bind 127.0.0.1\nport {port}\nsave \"\"\nappendonly no\n")
+    });
+    for (work, depth, goal) in
+        [("RESP `INCR`", 1, 1.0), ("RESP `INCR`, 16 deep", 16, 1.5), ("RESP `INCR`, 64 deep", 64, 2.0)]
+    {
+        let load = Load {
+            depth,
+            connections: 50,
+            ..Load::new(node.resp_port, "*2\r\n$4\r\nINCR\r\n$1\r\nk\r\n".into())
+        };
         let ours = || load.run(pid).thousands_a_cpu_second();
-        report.compare([work, "Redis, no persistence", PER_CPU], AtLeast(goal), ours, || redis.run(&load).thousands_a_cpu_second());
+        report.compare([work, "Redis, no persistence", PER_CPU], AtLeast(goal), ours, || {
+            redis.run(&load).thousands_a_cpu_second()
+        });
     }
 }
 
@@ -133,5 +152,8 @@ pub fn footprint(launch: &Launch, report: &mut Report) {
         (first, first_id_ms(&node, "default"))
     };
     let (first, again) = (0..7).map(start_twice).unzip();
-    report.fact("From start to first ID, on SQLite", format!("{:.0} ms when new, {:.0} ms on a restart", median(first), median(again)));
+    report.fact(
+        "From start to first ID, on SQLite",
+        format!("{:.0} ms when new, {:.0} ms on a restart", median(first), median(again)),
+    );
 }

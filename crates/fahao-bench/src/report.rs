@@ -34,7 +34,16 @@ pub fn median(mut values: Vec<f64>) -> f64 {
 }
 
 fn rounded(value: f64) -> String {
-    format!("{value:.*}", if value >= 100.0 { 0 } else if value >= 10.0 { 1 } else { 2 })
+    format!(
+        "{value:.*}",
+        if value >= 100.0 {
+            0
+        } else if value >= 10.0 {
+            1
+        } else {
+            2
+        }
+    )
 }
 
 impl Comparison {
@@ -53,11 +62,26 @@ impl Comparison {
 
 impl Report {
     /// Runs both in turn, after one run of each to warm up. Each returns its figure in `unit`.
-    pub fn compare(&mut self, [work, against, unit]: [&'static str; 3], goal: Goal, mut ours: impl FnMut() -> f64, mut theirs: impl FnMut() -> f64) {
-        let (ours, theirs): (Vec<f64>, Vec<f64>) = (0..=ROUNDS).map(|_| (ours(), theirs())).collect::<Vec<_>>().into_iter().skip(1).unzip();
+    pub fn compare(
+        &mut self,
+        [work, against, unit]: [&'static str; 3],
+        goal: Goal,
+        mut ours: impl FnMut() -> f64,
+        mut theirs: impl FnMut() -> f64,
+    ) {
+        let (ours, theirs): (Vec<f64>, Vec<f64>) =
+            (0..=ROUNDS).map(|_| (ours(), theirs())).collect::<Vec<_>>().into_iter().skip(1).unzip();
         let mut ratios: Vec<f64> = ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs).collect();
         ratios.sort_by(f64::total_cmp);
-        self.comparisons.push(Comparison { work: work.into(), against, unit, ours: median(ours), theirs: median(theirs), ratios, goal });
+        self.comparisons.push(Comparison {
+            work: work.into(),
+            against,
+            unit,
+            ours: median(ours),
+            theirs: median(theirs),
+            ratios,
+            goal,
+        });
     }
 
     pub fn fact(&mut self, what: impl Into<String>, figure: String) {
@@ -71,9 +95,14 @@ impl Report {
                 Goal::AtLeast(goal) => format!("≥ {goal}"),
                 Goal::AtMost(goal) => format!("≤ {goal}"),
             };
-            let [ours, theirs, ratio, least, most] = [row.ours, row.theirs, row.ratio(), row.ratios[0], row.ratios[ROUNDS - 1]].map(rounded);
-            let (Comparison { work, against, unit, .. }, missed) = (row, if row.attainment() < 1.0 { ", missed" } else { "" });
-            _ = writeln!(out, "| {work} | {against} | {unit} | {ours} | {theirs} | **{ratio}** ({least}–{most}) | {goal}{missed} |");
+            let [ours, theirs, ratio, least, most] =
+                [row.ours, row.theirs, row.ratio(), row.ratios[0], row.ratios[ROUNDS - 1]].map(rounded);
+            let (Comparison { work, against, unit, .. }, missed) =
+                (row, if row.attainment() < 1.0 { ", missed" } else { "" });
+            _ = writeln!(
+                out,
+                "| {work} | {against} | {unit} | {ours} | {theirs} | **{ratio}** ({least}–{most}) | {goal}{missed} |"
+            );
         }
         out += "\n| Measure | Figure |\n|---|---|\n";
         self.facts.iter().for_each(|(what, figure)| _ = writeln!(out, "| {what} | {figure} |"));
@@ -82,18 +111,36 @@ impl Report {
 
     /// Bars of the comparisons in which more is better, on a logarithmic scale around 1.
     pub fn chart(&self) -> String {
-        let rows: Vec<_> = self.comparisons.iter().filter(|row| matches!(row.goal, Goal::AtLeast(_))).collect();
+        let rows: Vec<_> =
+            self.comparisons.iter().filter(|row| matches!(row.goal, Goal::AtLeast(_))).collect();
         let (height, x) = (rows.len() * 22 + 44, |ratio: f64| (540.0 + 48.0 * ratio.log2()).round());
-        let mut svg = format!(r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 900 {height}" font-family="sans-serif" font-size="12"><rect width="900" height="{height}" fill="#fff"/>"##);
+        let mut svg = format!(
+            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 900 {height}" font-family="sans-serif" font-size="12"><rect width="900" height="{height}" fill="#fff"/>"##
+        );
         for ratio in [0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0] {
             let (x, colour) = (x(ratio), if ratio == 1.0 { "#333" } else { "#ddd" });
-            _ = write!(svg, r#"<path d="M{x} 24V{}" stroke="{colour}"/><text x="{x}" y="16" text-anchor="middle">{ratio}×</text>"#, height - 10);
+            _ = write!(
+                svg,
+                r#"<path d="M{x} 24V{}" stroke="{colour}"/><text x="{x}" y="16" text-anchor="middle">{ratio}×</text>"#,
+                height - 10
+            );
         }
         for (index, row) in rows.iter().enumerate() {
             let (top, ratio) = (32 + index * 22, row.ratio());
             let (left, right, line) = (x(ratio.min(1.0)), x(ratio.max(1.0)), top + 11);
-            _ = write!(svg, "\n<text x=\"470\" y=\"{line}\" text-anchor=\"end\">{} ÷ {}</text>", row.work.replace('`', ""), row.against.replace('`', ""));
-            _ = write!(svg, r##"<rect x="{left}" y="{top}" width="{}" height="14" fill="#2f6fb5"/><text x="{}" y="{line}">{}</text>"##, right - left, right + 5.0, rounded(ratio));
+            _ = write!(
+                svg,
+                "\n<text x=\"470\" y=\"{line}\" text-anchor=\"end\">{} ÷ {}</text>",
+                row.work.replace('`', ""),
+                row.against.replace('`', "")
+            );
+            _ = write!(
+                svg,
+                r##"<rect x="{left}" y="{top}" width="{}" height="14" fill="#2f6fb5"/><text x="{}" y="{line}">{}</text>"##,
+                right - left,
+                right + 5.0,
+                rounded(ratio)
+            );
         }
         svg + "</svg>\n"
     }

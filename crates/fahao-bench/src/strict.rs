@@ -31,13 +31,22 @@ async fn rate(next: impl AsyncFn() -> u64) -> f64 {
     ids.len() as f64 / elapsed.as_secs_f64() / 1e3
 }
 
-fn compare(work: &'static str, server: &Server, runtime: &tokio::runtime::Runtime, report: &mut Report, one_by_one: impl AsyncFn() -> u64) {
+fn compare(
+    work: &'static str,
+    server: &Server,
+    runtime: &tokio::runtime::Runtime,
+    report: &mut Report,
+    one_by_one: impl AsyncFn() -> u64,
+) {
     server.sql("CREATE TABLE plain (k INT PRIMARY KEY, n BIGINT NOT NULL)");
     server.sql("INSERT INTO plain VALUES (1, 0)");
     let fahao = runtime.block_on(Fahao::open(&server.url())).expect("a store");
-    let strict = runtime.block_on(fahao.create("strict", &Definition::new(Kind::Strict))).expect("a sequence");
+    let strict =
+        runtime.block_on(fahao.create("strict", &Definition::new(Kind::Strict))).expect("a sequence");
     let ours = || runtime.block_on(rate(async || strict.next().await.expect("an ID")));
-    report.compare([work, "a transaction an ID", "thousand/s"], AtLeast(10.0), ours, || runtime.block_on(rate(&one_by_one)));
+    report.compare([work, "a transaction an ID", "thousand/s"], AtLeast(10.0), ours, || {
+        runtime.block_on(rate(&one_by_one))
+    });
 }
 
 pub fn run(_: &Launch, report: &mut Report) {
@@ -45,15 +54,30 @@ pub fn run(_: &Launch, report: &mut Report) {
     let _pools_need_it = runtime.enter();
 
     let mariadb = Server::mariadb();
-    let pool = MySqlPoolOptions::new().max_connections(CALLERS).test_before_acquire(false).connect_lazy(&mariadb.url()).expect("a URL");
+    let pool = MySqlPoolOptions::new()
+        .max_connections(CALLERS)
+        .test_before_acquire(false)
+        .connect_lazy(&mariadb.url())
+        .expect("a URL");
     compare("Strict, 64 callers, MariaDB", &mariadb, &runtime, report, async || {
-        sqlx::query("UPDATE plain SET n = LAST_INSERT_ID(n + 1) WHERE k = 1").execute(&pool).await.expect("an ID").last_insert_id()
+        sqlx::query("UPDATE plain SET n = LAST_INSERT_ID(n + 1) WHERE k = 1")
+            .execute(&pool)
+            .await
+            .expect("an ID")
+            .last_insert_id()
     });
 
     let postgres = Server::postgres();
-    let pool = PgPoolOptions::new().max_connections(CALLERS).test_before_acquire(false).connect_lazy(&postgres.url()).expect("a URL");
+    let pool = PgPoolOptions::new()
+        .max_connections(CALLERS)
+        .test_before_acquire(false)
+        .connect_lazy(&postgres.url())
+        .expect("a URL");
     compare("Strict, 64 callers, PostgreSQL", &postgres, &runtime, report, async || {
-        let id: i64 = sqlx::query_scalar("UPDATE plain SET n = n + 1 WHERE k = 1 RETURNING n").fetch_one(&pool).await.expect("an ID");
+        let id: i64 = sqlx::query_scalar("UPDATE plain SET n = n + 1 WHERE k = 1 RETURNING n")
+            .fetch_one(&pool)
+            .await
+            .expect("an ID");
         id.unsigned_abs()
     });
 }

@@ -178,7 +178,12 @@ fn max_connections(settings: &Settings) -> usize {
 }
 
 async fn suggestion(app: &App, url: &str) -> String {
-    let first = app.node.list("", Filter::default(), 1, Viewer { rights: None, all_closed: true }).await.sequences.pop();
+    let first = app
+        .node
+        .list("", Filter::default(), 1, Viewer { rights: None, all_closed: true })
+        .await
+        .sequences
+        .pop();
     match first {
         Some(first) if app.require_token || first.definition.access.is_some() => {
             format!("Try:  fahao next {:?}", first.name)

@@ -55,7 +55,11 @@ impl Ids {
     pub fn numbers(self) -> Result<Vec<u64>> {
         match self {
             Self::Ranges(ranges) => Ok(ranges.iter().flat_map(|range| range.ids()).collect()),
-            ids => ids.texts().iter().map(|id| id.parse().map_err(|_| error!(BadRequest, "{id:?} is no number"))).collect(),
+            ids => ids
+                .texts()
+                .iter()
+                .map(|id| id.parse().map_err(|_| error!(BadRequest, "{id:?} is no number")))
+                .collect(),
         }
     }
 

@@ -44,7 +44,8 @@ fn a_large_forward_step_is_believed_only_after_it_has_lasted() {
 #[test]
 fn a_glitch_ahead_leaves_no_trace() {
     let mut clock = SteadyClock::new(at(0, 0));
-    for (mono_ms, off_ms) in [(1000, 1 << 35), (20_000, 0), (21_000, 1 << 35), (40_000, 1 << 35), (41_000, 0)] {
+    for (mono_ms, off_ms) in [(1000, 1 << 35), (20_000, 0), (21_000, 1 << 35), (40_000, 1 << 35), (41_000, 0)]
+    {
         clock.observe(at(mono_ms, off_ms));
         assert_eq!((clock.offset_ms(), clock.behind_ms()), (T - 77, 0));
     }

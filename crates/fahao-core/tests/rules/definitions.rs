@@ -14,7 +14,10 @@ fn definition(json: &str) -> Definition {
 fn two_spellings_of_one_definition_are_equal() {
     assert_eq!(definition("{}"), definition(r#"{"kind":"segment","start":"1","step":1000,"access":"open"}"#));
     let widths = r#"{"tick":"1ms","epoch":"2010-11-04T09:42:54.657+08:00","time_bits":41,"worker_bits":10,"sequence_bits":12}"#;
-    assert_eq!(definition(r#"{"kind":"snowflake"}"#), definition(&format!(r#"{{"kind":"snowflake","cached":false,"layout":{widths}}}"#)));
+    assert_eq!(
+        definition(r#"{"kind":"snowflake"}"#),
+        definition(&format!(r#"{{"kind":"snowflake","cached":false,"layout":{widths}}}"#))
+    );
     assert_eq!(json!(definition(r#"{"max":9007199254740993,"runway":"1d"}"#))["max"], "9007199254740993");
 }
 
@@ -63,11 +66,27 @@ fn a_bad_definition_names_its_fault() {
 #[test]
 fn only_what_cannot_repeat_an_id_may_change() {
     let old = definition(r#"{"max":100,"stride":3,"stripes":{"a":1}}"#);
-    let outcome = |patch| change::check_change(&old, &filled(&change::patched(&old, &patch).unwrap())).map_err(|error| error.code());
-    for patch in [json!({"step": 5, "description": "x", "access": "token"}), json!({"max": 101}), json!({"max": null}), json!({"stripes": {"b": 2}})] {
+    let outcome = |patch| {
+        change::check_change(&old, &filled(&change::patched(&old, &patch).unwrap()))
+            .map_err(|error| error.code())
+    };
+    for patch in [
+        json!({"step": 5, "description": "x", "access": "token"}),
+        json!({"max": 101}),
+        json!({"max": null}),
+        json!({"stripes": {"b": 2}}),
+    ] {
         assert_eq!(outcome(patch), Ok(()));
     }
-    for patch in [json!({"max": 99}), json!({"start": 2}), json!({"stride": 4}), json!({"stripes": {"a": 2}}), json!({"stripes": {"a": null}}), json!({"format": "{id}"}), json!({"kind": "strict"})] {
+    for patch in [
+        json!({"max": 99}),
+        json!({"start": 2}),
+        json!({"stride": 4}),
+        json!({"stripes": {"a": 2}}),
+        json!({"stripes": {"a": null}}),
+        json!({"format": "{id}"}),
+        json!({"kind": "strict"}),
+    ] {
         assert_eq!(outcome(patch), Err(Code::Conflict));
     }
 }
@@ -88,5 +107,8 @@ fn codes_are_written_alike_everywhere() {
     for code in Code::ALL {
         assert_eq!(json!(code), code.to_string());
     }
-    assert_eq!(Code::ALL.iter().map(|code| code.status()).collect::<Vec<_>>(), [400, 401, 403, 404, 409, 409, 503, 503, 503, 503, 503, 503]);
+    assert_eq!(
+        Code::ALL.iter().map(|code| code.status()).collect::<Vec<_>>(),
+        [400, 401, 403, 404, 409, 409, 503, 503, 503, 503, 503, 503]
+    );
 }

@@ -7,7 +7,8 @@ use crate::{refused, unix_ms};
 
 /// Ticks of 10 ms from 1000 on: 8 bits of time, 2 of datacenter, 3 of worker and 4 of sequence.
 fn small() -> Bits {
-    let layout = r#"{"tick":"10ms","epoch":1000,"time_bits":8,"datacenter_bits":2,"worker_bits":3,"sequence_bits":4}"#;
+    let layout =
+        r#"{"tick":"10ms","epoch":1000,"time_bits":8,"datacenter_bits":2,"worker_bits":3,"sequence_bits":4}"#;
     Bits::new(&layout.parse().unwrap(), 0).unwrap()
 }
 
@@ -23,19 +24,29 @@ fn tick(tick: u64) -> IdRange {
 
 #[test]
 fn fields_keep_their_places() {
-    let (bits, fields) = (small(), Fields { tick: 0b1000_0001, datacenter: 0b10, worker: 0b101, sequence: 0b1001 });
+    let (bits, fields) =
+        (small(), Fields { tick: 0b1000_0001, datacenter: 0b10, worker: 0b101, sequence: 0b1001 });
     assert_eq!((bits.join(fields), bits.split(0b1_0000_0011_0101_1001)), (0b1_0000_0011_0101_1001, fields));
-    assert_eq!((bits.total(), bits.datacenters(), bits.workers(), bits.per_second(), bits.tick_ms()), (17, 4, 8, 1600, 10));
+    assert_eq!(
+        (bits.total(), bits.datacenters(), bits.workers(), bits.per_second(), bits.tick_ms()),
+        (17, 4, 8, 1600, 10)
+    );
     assert_eq!(bits.widths(), [("time", 8), ("datacenter", 2), ("worker", 3), ("sequence", 4)]);
     assert_eq!([0, 1009, 1010].map(|unix_ms| bits.tick_at(unix_ms)), [0, 0, 1]);
     assert_eq!((bits.last_ms(), bits.end_ms(), bits.ticks_in(11)), (3550, 3560, 2));
-    assert_eq!([999, 1000, 3559, 3560].map(|now_ms| bits.check_current(now_ms).is_ok()), [false, true, true, false]);
+    assert_eq!(
+        [999, 1000, 3559, 3560].map(|now_ms| bits.check_current(now_ms).is_ok()),
+        [false, true, true, false]
+    );
 }
 
 #[test]
 fn presets_never_change() {
     let leaf = Bits::new(&Layout::LEAF, 0).unwrap();
-    assert_eq!(leaf.split(1_724_551_110_456_250_426), Fields { tick: leaf.tick_at(1_700_000_000_000), datacenter: 0, worker: 1, sequence: 58 });
+    assert_eq!(
+        leaf.split(1_724_551_110_456_250_426),
+        Fields { tick: leaf.tick_at(1_700_000_000_000), datacenter: 0, worker: 1, sequence: 58 }
+    );
     assert_eq!(leaf.last_ms(), unix_ms("2080-07-10T17:30:30.208Z"));
     assert_eq!(Bits::new(&Layout::TWITTER, 0).unwrap().widths().map(|(_, bits)| bits), [41, 5, 5, 12]);
     let js53 = Bits::new(&Layout::JS53, 0).unwrap();
@@ -44,12 +55,16 @@ fn presets_never_change() {
 
 #[test]
 fn a_layout_that_cannot_work_is_refused() {
-    let with = |fields: &str| format!(r#"{{"kind":"snowflake","layout":{{"epoch":0,"worker_bits":10,{fields}}}}}"#);
+    let with =
+        |fields: &str| format!(r#"{{"kind":"snowflake","layout":{{"epoch":0,"worker_bits":10,{fields}}}}}"#);
     refused(&with(r#""tick":"1ms","time_bits":42,"sequence_bits":12"#), "64 bits");
     refused(&with(r#""tick":"1ms","time_bits":0,"sequence_bits":12"#), "at least 1");
     refused(&with(r#""tick":"1ms","time_bits":41,"sequence_bits":0"#), "at least 1");
     for tick in ["0s", "1500us", "61s"] {
-        refused(&with(&format!(r#""tick":"{tick}","time_bits":41,"sequence_bits":12"#)), "whole milliseconds");
+        refused(
+            &with(&format!(r#""tick":"{tick}","time_bits":41,"sequence_bits":12"#)),
+            "whole milliseconds",
+        );
     }
     refused(r#"{"kind":"snowflake","shard_bits":1}"#, "64 bits");
 }
@@ -99,12 +114,17 @@ fn slow_ids_spread_evenly_whatever_the_rhythm() {
     let bits = Bits::new(&Layout::LEAF, 0).unwrap();
     for pause_ms in [1, 2, 256, 1000, 1024] {
         let flake = open(bits, 0, u64::MAX);
-        let ids: Vec<u64> = (0..51_200).map(|turn| flake.take(1_800_000_000_000 + turn * pause_ms, 1, 1).unwrap().first).collect();
+        let ids: Vec<u64> = (0..51_200)
+            .map(|turn| flake.take(1_800_000_000_000 + turn * pause_ms, 1, 1).unwrap().first)
+            .collect();
         for shards in [2, 3, 10, 16, 100, 255, 256] {
             let mut counts = vec![0.0f64; shards];
             ids.iter().for_each(|id| counts[*id as usize % shards] += 1.0);
             let even = ids.len() as f64 / shards as f64;
-            assert!(counts.iter().all(|count| (count - even).abs() < 5.0 * even.sqrt()), "{pause_ms} ms, {shards} shards: {counts:?}");
+            assert!(
+                counts.iter().all(|count| (count - even).abs() < 5.0 * even.sqrt()),
+                "{pause_ms} ms, {shards} shards: {counts:?}"
+            );
         }
     }
 }

@@ -59,7 +59,11 @@ fn a_written_range_is_checked() {
 fn a_step_covers_the_runway_within_its_bounds() {
     let sizing = Sizing { step: 1000, max_step: 10_000_000, runway_ms: 600_000 };
     let next = |used, seconds: u64, issued: u64, waiting| {
-        sizing.next(Usage { at_ms: 5, issued: issued - used }, Usage { at_ms: 5 + seconds * 1000, issued }, waiting)
+        sizing.next(
+            Usage { at_ms: 5, issued: issued - used },
+            Usage { at_ms: 5 + seconds * 1000, issued },
+            waiting,
+        )
     };
     assert_eq!(next(0, 0, 0, 1), 1000, "the first is the step");
     assert_eq!(next(0, 0, 0, 5000), 5000, "all who wait are served by one refill");

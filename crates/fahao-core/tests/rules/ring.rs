@@ -92,11 +92,19 @@ fn threads_get_distinct_rising_ids() {
     (0..5000).for_each(|index| ring.push(IdRange::run(index * 10, 7), 3));
     let drain = |batched: bool| {
         let batch = || Some(ring.take_many(3)?.iter().flat_map(|range| range.ids()).collect::<Vec<_>>());
-        let ids: Vec<u64> = std::iter::from_fn(|| if batched { batch() } else { take(&ring).map(|id| vec![id]) }).flatten().collect();
+        let ids: Vec<u64> =
+            std::iter::from_fn(|| if batched { batch() } else { take(&ring).map(|id| vec![id]) })
+                .flatten()
+                .collect();
         assert!(ids.is_sorted());
         ids
     };
-    let mut all = std::thread::scope(|scope| [true, false, false, false].map(|batched| scope.spawn(move || drain(batched))).map(|thread| thread.join().unwrap())).concat();
+    let mut all = std::thread::scope(|scope| {
+        [true, false, false, false]
+            .map(|batched| scope.spawn(move || drain(batched)))
+            .map(|thread| thread.join().unwrap())
+    })
+    .concat();
     all.sort_unstable();
     assert!(all.is_sorted_by(|a, b| a < b) && all.iter().all(|id| id % 10 < 7) && all.len() > 34_000);
 }

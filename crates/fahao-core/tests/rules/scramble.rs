@@ -14,7 +14,8 @@ fn ff1_gives_nists_samples() {
     macro_rules! both {
         ($cipher:ty, $bytes:literal) => {
             [&b""[..], b"9876543210"].map(|tweak| {
-                let ff1 = Ff1::new(<$cipher>::new_from_slice(&key[..$bytes]).unwrap(), 10, 10, tweak.len() as u8);
+                let ff1 =
+                    Ff1::new(<$cipher>::new_from_slice(&key[..$bytes]).unwrap(), 10, 10, tweak.len() as u8);
                 let encrypted = ff1.encrypt(tweak, 123_456_789);
                 assert_eq!(ff1.decrypt(tweak, encrypted), 123_456_789);
                 encrypted
@@ -27,13 +28,16 @@ fn ff1_gives_nists_samples() {
 }
 
 fn by_fpe(key: &Key, radix: u32, length: u32, tweak: &[u8], number: u64) -> u64 {
-    let digits = (0..length).rev().map(|place| (number / u64::from(radix).pow(place) % u64::from(radix)) as u16);
+    let digits =
+        (0..length).rev().map(|place| (number / u64::from(radix).pow(place) % u64::from(radix)) as u16);
     let numeral = FlexibleNumeralString::from(digits.collect::<Vec<_>>());
     let encrypted = match key {
         Key::Short(key) => FF1::<Aes128>::new(key, radix).unwrap().encrypt(tweak, &numeral),
         Key::Long(key) => FF1::<Aes256>::new(key, radix).unwrap().encrypt(tweak, &numeral),
     };
-    Vec::<u16>::from(encrypted.unwrap()).iter().fold(0, |number, digit| number * u64::from(radix) + u64::from(*digit))
+    Vec::<u16>::from(encrypted.unwrap())
+        .iter()
+        .fold(0, |number, digit| number * u64::from(radix) + u64::from(*digit))
 }
 
 proptest! {
@@ -95,7 +99,10 @@ fn scrambled_digits_are_padded_and_read_without_their_zeros() {
 #[test]
 fn a_key_is_read_as_people_save_it_and_never_shown() {
     let key = Key::try_from(format!("\u{feff}{}\r\n", "aB".repeat(32))).unwrap();
-    assert_eq!((&key, Key::try_from("ab".repeat(16)).unwrap()), (&Key::Long([0xab; 32]), Key::Short([0xab; 16])));
+    assert_eq!(
+        (&key, Key::try_from("ab".repeat(16)).unwrap()),
+        (&Key::Long([0xab; 32]), Key::Short([0xab; 16]))
+    );
     assert_eq!(format!("{key:?}"), format!("Key({})", key.fingerprint()));
     assert_eq!(String::from(key), "ab".repeat(32));
     assert!(!Key::try_from("secret".to_owned()).unwrap_err().message().contains("secret"));
@@ -103,7 +110,9 @@ fn a_key_is_read_as_people_save_it_and_never_shown() {
 
 #[test]
 fn a_domain_that_ff1_or_an_id_cannot_have_is_refused() {
-    for domain in [r#""digits":5"#, r#""digits":19"#, r#""bits":19"#, r#""bits":64"#, r#""code":3"#, r#""code":13"#] {
+    for domain in
+        [r#""digits":5"#, r#""digits":19"#, r#""bits":19"#, r#""bits":64"#, r#""code":3"#, r#""code":13"#]
+    {
         refused(&format!(r#"{{"scramble":{{{domain}}}}}"#), "must be from");
     }
     refused(r#"{"scramble":{"digits":6,"bits":20}}"#, "exactly one");

@@ -40,13 +40,26 @@ proptest! {
 #[test]
 fn a_code_is_read_as_a_person_types_it() {
     let shape = shape(r#"{"format":"GIFT-{id}{check}","scramble":{"code":8}}"#);
-    let (raw, code) = (0..).map(|raw| (raw, text(&shape, raw))).find(|(_, code)| code.contains('0') && code.contains('1')).unwrap();
+    let (raw, code) = (0..)
+        .map(|raw| (raw, text(&shape, raw)))
+        .find(|(_, code)| code.contains('0') && code.contains('1'))
+        .unwrap();
     let wide = code.chars().map(|symbol| char::from_u32(u32::from(symbol) + 0xFEE0).unwrap()).collect();
-    for typed in [code.to_lowercase(), code.replace('0', "o").replace('1', "l"), format!(" {}\u{2013}{} \n", &code[..8], &code[8..]), code.replace('-', ""), wide] {
+    for typed in [
+        code.to_lowercase(),
+        code.replace('0', "o").replace('1', "l"),
+        format!(" {}\u{2013}{} \n", &code[..8], &code[8..]),
+        code.replace('-', ""),
+        wide,
+    ] {
         let parts = shape.read(&typed).unwrap();
         assert_eq!((parts.raw, &parts.text), (raw, &code), "{typed}");
     }
-    for (typed, because) in [(&code[1..], "should have 13"), (&code.replacen('G', "X", 1), "'G' is missing"), ("GIFT-UUUUUUUU0", "'U' cannot")] {
+    for (typed, because) in [
+        (&code[1..], "should have 13"),
+        (&code.replacen('G', "X", 1), "'G' is missing"),
+        ("GIFT-UUUUUUUU0", "'U' cannot"),
+    ] {
         assert!(shape.read(typed).unwrap_err().message().contains(because), "{typed}");
     }
 }
@@ -71,14 +84,26 @@ fn a_two_digit_year_ends_before_it_would_repeat() {
 fn without_a_reset_the_date_is_the_clocks_or_the_snowflakes() {
     let (mut text, now_ms) = (String::new(), unix_ms("2026-03-04T05:06:07Z"));
     shape(r#"{"format":"{date:%Y-%m-%d %H%M%S}#{id} "}"#).write(42, 0, now_ms, &mut text);
-    shape(r#"{"kind":"snowflake","format":"{date:%Y%m%d}#{id}"}"#).write(1_724_551_110_456_250_426, 0, now_ms, &mut text);
+    shape(r#"{"kind":"snowflake","format":"{date:%Y%m%d}#{id}"}"#).write(
+        1_724_551_110_456_250_426,
+        0,
+        now_ms,
+        &mut text,
+    );
     assert_eq!(text, "2026-03-04 050607#42 20231114#1724551110456250426");
 }
 
 #[test]
 fn a_width_bounds_the_numbers() {
     let room = |definition| plan(definition).unwrap().form.room();
-    assert_eq!([room(r#"{"format":"{id:3}"}"#), room(r#"{"format":"{id:3}","shard_bits":2}"#), room(r#"{"shard_bits":4}"#)], [1000, 250, 1 << 59]);
+    assert_eq!(
+        [
+            room(r#"{"format":"{id:3}"}"#),
+            room(r#"{"format":"{id:3}","shard_bits":2}"#),
+            room(r#"{"shard_bits":4}"#)
+        ],
+        [1000, 250, 1 << 59]
+    );
 }
 
 #[test]
@@ -110,7 +135,10 @@ fn a_template_that_could_print_a_text_twice_is_refused() {
 #[test]
 fn a_shard_must_be_given_and_fit() {
     let (sharded, plain) = (shape(r#"{"shard_bits":4}"#), shape("{}"));
-    assert_eq!([None, Some(15), Some(16)].map(|shard| sharded.form().check_shard(shard).ok()), [None, Some(15), None]);
+    assert_eq!(
+        [None, Some(15), Some(16)].map(|shard| sharded.form().check_shard(shard).ok()),
+        [None, Some(15), None]
+    );
     assert_eq!([None, Some(0)].map(|shard| plain.form().check_shard(shard).ok()), [Some(0), None]);
     assert_eq!(sharded.number(3, 5), 0x35);
     assert!(plain.read("-5").is_err() && plain.read("9223372036854775808").is_err());

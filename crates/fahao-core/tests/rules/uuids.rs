@@ -10,16 +10,24 @@ const NOW_MS: i64 = 1_800_000_000_123;
 
 /// The texts of UUIDs made at these times.
 fn made(keys: &str, node: Option<[u8; 6]>, times: impl IntoIterator<Item = i64>) -> Vec<String> {
-    let Source::Uuid(plan) = plan(&format!(r#"{{"kind":"uuid",{keys}}}"#)).unwrap().source else { panic!("no UUID") };
+    let Source::Uuid(plan) = plan(&format!(r#"{{"kind":"uuid",{keys}}}"#)).unwrap().source else {
+        panic!("no UUID")
+    };
     let mut rng = StdRng::seed_from_u64(1);
     let mut maker = UuidMaker::new(plan, node, &mut rng);
-    let uuids: Vec<_> = times.into_iter().map(|now_ms| maker.make(now_ms, "www.example.com", &mut rng).as_u128()).collect();
+    let uuids: Vec<_> =
+        times.into_iter().map(|now_ms| maker.make(now_ms, "www.example.com", &mut rng).as_u128()).collect();
     plan.lines(&uuids).lines().map(String::from).collect()
 }
 
 #[test]
 fn ordered_versions_rise_within_a_millisecond_and_through_a_step_back() {
-    for (keys, length) in [(r#""version":7"#, 36), (r#""encoding":"hex""#, 32), (r#""encoding":"ulid""#, 26), (r#""version":6"#, 36)] {
+    for (keys, length) in [
+        (r#""version":7"#, 36),
+        (r#""encoding":"hex""#, 32),
+        (r#""encoding":"ulid""#, 26),
+        (r#""version":6"#, 36),
+    ] {
         let texts = made(keys, None, [NOW_MS; 5000].into_iter().chain([NOW_MS - 9000, NOW_MS + 1]));
         assert!(texts.is_sorted_by(|a, b| a < b) && texts.iter().all(|text| text.len() == length), "{keys}");
     }
@@ -44,7 +52,10 @@ fn decoding_shows_version_and_time() {
 #[test]
 fn named_versions_hash_their_name() {
     assert_eq!(made(r#""version":3,"namespace":"dns""#, None, [0]), ["5df41881-3aed-3515-88a7-2f4a814cf09e"]);
-    assert_eq!(made(r#""version":5,"namespace":"6ba7b810-9dad-11d1-80b4-00c04fd430c8""#, None, [0]), ["2ed6657d-e927-568b-95e1-2665a8aea6a2"]);
+    assert_eq!(
+        made(r#""version":5,"namespace":"6ba7b810-9dad-11d1-80b4-00c04fd430c8""#, None, [0]),
+        ["2ed6657d-e927-568b-95e1-2665a8aea6a2"]
+    );
 }
 
 #[test]

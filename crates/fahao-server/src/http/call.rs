@@ -54,7 +54,9 @@ impl Call<'_> {
     }
 
     pub fn switch(&self, key: &str) -> Result<bool> {
-        self.query(key)?.map_or(Ok(false), |given| given.parse()).map_err(|_| error!(BadRequest, "{key} is true or false"))
+        self.query(key)?
+            .map_or(Ok(false), |given| given.parse())
+            .map_err(|_| error!(BadRequest, "{key} is true or false"))
     }
 
     /// The name after which a page begins.

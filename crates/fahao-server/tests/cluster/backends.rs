@@ -9,8 +9,11 @@ use crate::worker;
 
 /// Sixteen nodes start together on an empty store, and get sixteen workers.
 fn start_together(url: &str) -> Vec<Node> {
-    let mut nodes = in_parallel(&[(); 16], |()| launch().store(url).args(&["--store-timeout", "30s"]).start());
-    assert_distinct(in_parallel(&nodes, |node| worker(node, wait_until("a worker", || node.try_ids("snowflake", 1))[0])));
+    let mut nodes =
+        in_parallel(&[(); 16], |()| launch().store(url).args(&["--store-timeout", "30s"]).start());
+    assert_distinct(in_parallel(&nodes, |node| {
+        worker(node, wait_until("a worker", || node.try_ids("snowflake", 1))[0])
+    }));
     nodes.truncate(3);
     nodes
 }
@@ -24,7 +27,10 @@ fn strict_history(nodes: &[Node]) {
     history.sort_by_key(|(_, id, _)| *id);
     assert!(history.iter().map(|(_, id, _)| *id).eq(1..=300));
     for (index, (asked, id, _)) in history.iter().enumerate() {
-        assert!(history[index..].iter().all(|(_, _, returned)| returned >= asked), "a higher ID was returned before {id} was asked for");
+        assert!(
+            history[index..].iter().all(|(_, _, returned)| returned >= asked),
+            "a higher ID was returned before {id} was asked for"
+        );
     }
 }
 
@@ -53,7 +59,9 @@ fn lost_replies(server: &Server, url: &str, direct: &Node) {
     let draw = |node: &&Node| node.try_ids("default", 700).unwrap_or_default();
     let lose = || {
         proxy.drop_replies();
-        wait_until("replies are missed", || Some(node.get("/v1/node").body).filter(|body| body.contains("store_unavailable")).ok_or("none"));
+        wait_until("replies are missed", || {
+            Some(node.get("/v1/node").body).filter(|body| body.contains("store_unavailable")).ok_or("none")
+        });
         proxy.pass();
         wait_until("the node recovers", || node.try_ids("default", 100_000));
     };
@@ -111,7 +119,9 @@ fn a_cold_burst_on_a_slow_store_gives_no_error() {
     let node = launch().store(&proxy.url(&server.url())).start();
     node.create("burst", r#"{"step":10}"#);
     proxy.delay(Duration::from_millis(10));
-    assert_distinct(in_parallel(&[(); 200], |()| (0..10).map(|_| node.id("burst")).collect::<Vec<_>>()).concat());
+    assert_distinct(
+        in_parallel(&[(); 200], |()| (0..10).map(|_| node.id("burst")).collect::<Vec<_>>()).concat(),
+    );
 }
 
 #[test]
@@ -121,7 +131,8 @@ fn nodes_with_private_stores_share_a_coordinator_through_a_change_of_leader() {
         let launch = launch().args(&["--coordinator", &cluster.url(), "--store-timeout", "10s"]);
         let nodes = [launch.start(), launch.start()];
         assert_eq!(nodes[0].get("/v1/ids/default").code(), "unknown_sequence");
-        let other_layout = launch.clone().toml("[sequences.snowflake]\nkind = \"snowflake\"\nlayout = \"twitter\"");
+        let other_layout =
+            launch.clone().toml("[sequences.snowflake]\nkind = \"snowflake\"\nlayout = \"twitter\"");
         assert_has(&other_layout.prepare().try_start().unwrap_err(), "define it as they do");
 
         let late = launch.prepare();
@@ -130,7 +141,10 @@ fn nodes_with_private_stores_share_a_coordinator_through_a_change_of_leader() {
             wait_until("a new node starts", || late.try_start());
             wait_until("it gets a worker", || late.try_ids("snowflake", 1));
         };
-        assert_distinct([under_load(&nodes, |node| node.ids("snowflake", 50), fail_over), late.ids("snowflake", 50)].concat());
+        assert_distinct(
+            [under_load(&nodes, |node| node.ids("snowflake", 50), fail_over), late.ids("snowflake", 50)]
+                .concat(),
+        );
         assert_distinct([&nodes[0], &nodes[1], &late].map(|node| worker(node, node.id("snowflake"))).into());
         cluster.members.iter().for_each(Server::kill);
         assert_has(&launch.prepare().try_start().unwrap_err(), "store_unavailable");

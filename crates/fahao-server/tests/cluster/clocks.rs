@@ -57,7 +57,9 @@ fn a_frozen_node_whose_slot_was_taken_claims_afresh() {
     let (frozen, other) = (launch.start(), launch.start());
     let mut ids = frozen.ids("snowflake", 1000);
     frozen.pause();
-    wait_until("its grant is over", || (other.get("/v1/sequences/snowflake").json()["slots"][0]["free"] == true).then_some(()).ok_or("held"));
+    wait_until("its grant is over", || {
+        (other.get("/v1/sequences/snowflake").json()["slots"][0]["free"] == true).then_some(()).ok_or("held")
+    });
     ids.extend(other.ids("snowflake", 1000));
     frozen.resume();
     ids.extend(wait_until("it goes on", || frozen.try_ids("snowflake", 1000)));
@@ -69,17 +71,29 @@ fn a_frozen_node_whose_slot_was_taken_claims_afresh() {
 fn each_day_starts_from_one_and_a_wild_clock_cannot_push_the_date() {
     let server = Server::redis();
     let launch = launch().store(&server.url()).fake_clock();
-    let [today, tomorrow, wild] = [(0, "Pacific/Kiritimati"), (1, "America/Adak"), (400, "UTC")].map(|(days, host_zone)| {
-        let node = launch.clone().env("TZ", host_zone).prepare();
-        node.set_clock(days * 86_400);
-        node.start();
-        node
-    });
+    let [today, tomorrow, wild] =
+        [(0, "Pacific/Kiritimati"), (1, "America/Adak"), (400, "UTC")].map(|(days, host_zone)| {
+            let node = launch.clone().env("TZ", host_zone).prepare();
+            node.set_clock(days * 86_400);
+            node.start();
+            node
+        });
     // A zone in which it is about noon, so that no real midnight falls into the test.
     let now = jiff::Timestamp::now();
     let zone = format!("Etc/GMT{:+}", now.as_second() % 86_400 / 3600 - 12);
-    today.create("orders", &format!(r#"{{"format":"{{date:%Y%m%d}}-{{id:6}}","reset":"daily","zone":"{zone}","step":2,"max_step":2}}"#));
-    let day = |days: i64| (now + jiff::SignedDuration::from_hours(24 * days)).in_tz(&zone).unwrap().strftime("%Y%m%d").to_string();
+    today.create(
+        "orders",
+        &format!(
+            r#"{{"format":"{{date:%Y%m%d}}-{{id:6}}","reset":"daily","zone":"{zone}","step":2,"max_step":2}}"#
+        ),
+    );
+    let day = |days: i64| {
+        (now + jiff::SignedDuration::from_hours(24 * days))
+            .in_tz(&zone)
+            .unwrap()
+            .strftime("%Y%m%d")
+            .to_string()
+    };
     let draw = |node: &Node, count: u8| node.get(&format!("/v1/ids/orders?count={count}")).ok().body;
 
     assert_eq!(draw(&today, 1), format!("{}-000001\n", day(0)));

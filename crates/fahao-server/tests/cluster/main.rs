@@ -16,6 +16,7 @@ fn worker(node: &Node, id: u64) -> u64 {
 
 /// A node on `main` with further stores by name.
 fn with_stores(main: &str, stores: &[(&str, String)]) -> Launch {
-    let tables: String = stores.iter().map(|(name, url)| format!("[stores.{name}]\nurl = {url:?}\n")).collect();
+    let tables: String =
+        stores.iter().map(|(name, url)| format!("[stores.{name}]\nurl = {url:?}\n")).collect();
     common::launch().store(main).toml(&tables)
 }

@@ -20,7 +20,8 @@ fn promtool_accepts_the_metrics_and_every_alert_has_its_metrics_and_its_runbook_
     assert_has(&metrics, "fahao_store_up{store=\"main\"} 0");
     assert_has(&metrics, "fahao_errors_total{code=\"store_unavailable\"} 1");
 
-    let mut promtool = Command::new("promtool").args(["check", "metrics"]).stdin(Stdio::piped()).spawn().unwrap();
+    let mut promtool =
+        Command::new("promtool").args(["check", "metrics"]).stdin(Stdio::piped()).spawn().unwrap();
     promtool.stdin.take().unwrap().write_all(metrics.as_bytes()).unwrap();
     assert!(promtool.wait().unwrap().success());
     for args in [["check", "rules", "alerts.yml"], ["test", "rules", "alerts-test.yml"]] {
@@ -57,6 +58,10 @@ fn doctor_names_a_node_whose_clock_is_off() {
     node.id("snowflake");
     let doctor = launch().prepare();
     let named = format!("{} is ", node.dir().canonicalize().unwrap().join("data").display());
-    wait_until("its skew is reported", || Some(doctor.run(&["doctor", "--store", &server.url()])).filter(|said| said.contains(&named)).ok_or("not yet"));
+    wait_until("its skew is reported", || {
+        Some(doctor.run(&["doctor", "--store", &server.url()]))
+            .filter(|said| said.contains(&named))
+            .ok_or("not yet")
+    });
     assert_has(&node.log(), "differs by");
 }

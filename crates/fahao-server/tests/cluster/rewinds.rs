@@ -17,7 +17,10 @@ fn a_restored_table_stops_every_node_until_the_counter_is_advanced() {
     assert_eq!(fresh.get("/v1/ids/default").code(), "store_rewound");
     assert!(!fresh.cli(&["doctor", "--store", &server.url()]).status.success());
 
-    assert_eq!(fresh.admin().send("POST", "/v1/sequences/default/advance", r#"{"to":40000}"#).code(), "conflict");
+    assert_eq!(
+        fresh.admin().send("POST", "/v1/sequences/default/advance", r#"{"to":40000}"#).code(),
+        "conflict"
+    );
     fresh.run(&["sequence", "advance", "default", "--by", "1000"]);
     for node in [&old, &fresh] {
         ids.extend(wait_until("it serves again", || node.try_ids("default", 1000)));
@@ -63,7 +66,9 @@ fn a_lossy_store_is_refused_unless_allowed_and_then_its_loss_is_noticed() {
     let node = launch.clone().args(&["--allow-lossy-store"]).start();
     let doctor = node.cli(&["doctor", "--store", &server.url()]);
     assert!(!doctor.status.success());
-    ["unsafe", "appendonly", "risk:", "fix:"].iter().for_each(|word| assert_has(&String::from_utf8_lossy(&doctor.stdout), word));
+    ["unsafe", "appendonly", "risk:", "fix:"]
+        .iter()
+        .for_each(|word| assert_has(&String::from_utf8_lossy(&doctor.stdout), word));
 
     node.create("strict", r#"{"kind":"strict"}"#);
     node.ids("strict", 100_000);
@@ -76,5 +81,8 @@ fn a_lossy_store_is_refused_unless_allowed_and_then_its_loss_is_noticed() {
     node.resume();
     assert_eq!(draw_until(&node, "strict", 1, "store_rewound"), [0u64; 0]);
     node.run(&["sequence", "advance", "strict", "--by", "10"]);
-    assert!(wait_until("it serves again", || node.try_ids("strict", 1))[0] > 100_000 && newcomer.id("strict") > 100_000);
+    assert!(
+        wait_until("it serves again", || node.try_ids("strict", 1))[0] > 100_000
+            && newcomer.id("strict") > 100_000
+    );
 }

@@ -8,7 +8,9 @@ use crate::common::*;
 use crate::with_stores;
 
 fn wait_for_stripe(node: &Node, name: &str, stride: u64, offset: u64) {
-    wait_until("the stripe is used", || node.ids(name, 10).iter().find(|id| *id % stride == offset).map(drop).ok_or("not yet"));
+    wait_until("the stripe is used", || {
+        node.ids(name, 10).iter().find(|id| *id % stride == offset).map(drop).ok_or("not yet")
+    });
 }
 
 #[test]
@@ -21,11 +23,17 @@ fn five_redis_servers_give_interleaved_ids_and_a_dead_or_hanging_one_is_passed_o
     nodes[0].create("segment", &format!(r#"{{"step":10,"max_step":10,{stripes}}}"#));
     assert!((0..10).map(|_| nodes[0].id("strict")).collect::<BTreeSet<_>>().into_iter().eq(1..=10));
 
-    let draw = |node: &Node| [node.ids("strict", 3), node.ids("segment", 8).iter().map(|id| id + (1 << 40)).collect()].concat();
+    let draw = |node: &Node| {
+        [node.ids("strict", 3), node.ids("segment", 8).iter().map(|id| id + (1 << 40)).collect()].concat()
+    };
     let faults = || {
         servers[0].kill();
         servers[1].pause();
-        wait_until("both are missed", || (nodes[0].get("/v1/node").body.matches("\"healthy\":false").count() == 2).then_some(()).ok_or("up"));
+        wait_until("both are missed", || {
+            (nodes[0].get("/v1/node").body.matches("\"healthy\":false").count() == 2)
+                .then_some(())
+                .ok_or("up")
+        });
         servers[0].start();
         servers[1].resume();
         [1, 2].into_iter().for_each(|offset| wait_for_stripe(&nodes[0], "strict", 5, offset));
@@ -57,9 +65,14 @@ fn a_store_is_added_on_a_spare_offset_and_a_node_whose_names_point_elsewhere_is_
 fn a_counter_moves_between_stores_and_back_while_it_is_served() {
     let (main, other) = (Server::postgres(), Server::redis());
     let nodes = [(); 2].map(|()| with_stores(&main.url(), &[("other", other.url())]).start());
-    for (name, definition) in [("segment", r#"{"step":5,"max_step":5}"#), ("strict", r#"{"kind":"strict"}"#)] {
+    for (name, definition) in [("segment", r#"{"step":5,"max_step":5}"#), ("strict", r#"{"kind":"strict"}"#)]
+    {
         nodes[0].create(name, definition);
-        let moves = || ["other", "main", "other"].into_iter().for_each(|store| _ = nodes[0].run(&["sequence", "move", name, "--to", store]));
+        let moves = || {
+            ["other", "main", "other"]
+                .into_iter()
+                .for_each(|store| _ = nodes[0].run(&["sequence", "move", name, "--to", store]))
+        };
         let ids = under_load(&nodes, |node| node.ids(name, 3), moves);
         assert!(nodes[1].ids(name, 20).last() > ids.iter().max());
         assert_distinct(ids);

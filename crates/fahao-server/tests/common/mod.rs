@@ -39,7 +39,11 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync)
 }
 
 /// Calls `draw` with each of `callers` again and again, from before `action` until after it.
-pub fn under_load<T: Sync, R: Send>(callers: &[T], draw: impl Fn(&T) -> Vec<R> + Sync, action: impl FnOnce()) -> Vec<R> {
+pub fn under_load<T: Sync, R: Send>(
+    callers: &[T],
+    draw: impl Fn(&T) -> Vec<R> + Sync,
+    action: impl FnOnce(),
+) -> Vec<R> {
     struct Done<'a>(&'a AtomicBool);
     impl Drop for Done<'_> {
         fn drop(&mut self) {

@@ -13,13 +13,22 @@ fn a_scrambled_sequence_shows_neither_its_key_nor_its_counter() {
     assert_eq!(node.get("/v1/ids/hidden").code(), "exhausted");
 
     let decode = format!("/v1/decode/hidden/{}", &ids[..6]);
-    assert_eq!((node.get(&decode).status, node.admin().get(&decode).json()["counter"].as_str()), (401, Some("999990")));
+    assert_eq!(
+        (node.get(&decode).status, node.admin().get(&decode).json()["counter"].as_str()),
+        (401, Some("999990"))
+    );
     assert_eq!(node.get(&format!("{decode}?validate=true")).ok().json().get("counter"), None);
     assert_eq!(node.get("/v1/sequences/hidden").json().get("status"), None);
     assert_eq!(store.sql("SELECT biz_tag FROM leaf_alloc"), [["default"]]);
 
-    let record: serde_json::Value = serde_json::from_str(&store.sql("SELECT CAST(value AS TEXT) FROM fahao_records WHERE CAST(value AS TEXT) LIKE '%fingerprint%'")[0][0]).unwrap();
-    let shown = ["/v1/sequences/hidden", "/v1/sequences", "/v1/node", "/metrics", "/db", "/cache"].map(|path| node.admin().get(path).ok().body);
+    let record: serde_json::Value = serde_json::from_str(
+        &store.sql(
+            "SELECT CAST(value AS TEXT) FROM fahao_records WHERE CAST(value AS TEXT) LIKE '%fingerprint%'",
+        )[0][0],
+    )
+    .unwrap();
+    let shown = ["/v1/sequences/hidden", "/v1/sequences", "/v1/node", "/metrics", "/db", "/cache"]
+        .map(|path| node.admin().get(path).ok().body);
     assert!(!(shown.concat() + &node.log()).contains(record["key"].as_str().unwrap()));
 }
 
@@ -38,7 +47,10 @@ fn a_coupon_is_checked_as_it_was_typed() {
     let node = launch().start();
     node.run(&["sequence", "create", "gift", "--scramble", "code=8", "--format", "{id}{check}"]);
     let code = node.run(&["next", "gift"]).trim().to_lowercase();
-    assert_has(&node.run(&["decode", "gift", &format!("{} - {}", &code[..4], &code[4..])]), &code.to_uppercase());
+    assert_has(
+        &node.run(&["decode", "gift", &format!("{} - {}", &code[..4], &code[4..])]),
+        &code.to_uppercase(),
+    );
     let wrong = format!("{}{}", &code[..8], if code.ends_with('2') { 3 } else { 2 });
     assert_has(&node.get(&format!("/v1/decode/gift/{wrong}")).body, "check character");
 }
@@ -58,10 +70,19 @@ fn a_shard_goes_into_the_lowest_bits() {
     let node = launch().start();
     node.create("counted", r#"{"shard_bits":4}"#);
     node.create("timed", r#"{"kind":"snowflake","layout":"js53","shard_bits":4}"#);
-    assert_eq!(exchange(node.resp_port, "FAHAO.NEXT counted 2 SHARD 5\r\n"), "*2\r\n$2\r\n21\r\n$2\r\n37\r\n");
+    assert_eq!(
+        exchange(node.resp_port, "FAHAO.NEXT counted 2 SHARD 5\r\n"),
+        "*2\r\n$2\r\n21\r\n$2\r\n37\r\n"
+    );
     for name in ["counted", "timed"] {
         let id = node.run(&["next", name, "--shard", "11"]).trim().parse::<u64>().unwrap();
-        assert_eq!((id % 16, node.get(&format!("/v1/decode/{name}/{id}")).json()["shard"].as_u64()), (11, Some(11)));
-        assert_eq!(["", "?shard=16", "?shard=-1"].map(|query| node.get(&format!("/v1/ids/{name}{query}")).code()), ["bad_request"; 3]);
+        assert_eq!(
+            (id % 16, node.get(&format!("/v1/decode/{name}/{id}")).json()["shard"].as_u64()),
+            (11, Some(11))
+        );
+        assert_eq!(
+            ["", "?shard=16", "?shard=-1"].map(|query| node.get(&format!("/v1/ids/{name}{query}")).code()),
+            ["bad_request"; 3]
+        );
     }
 }

@@ -20,11 +20,13 @@ fn a_client_outlives_its_servers_and_recovers() {
     for name in ["default", "snowflake"] {
         let sequences = [(); 3].map(|()| block_on(connect(&urls).sequence(name)).unwrap());
         let kill_each = || nodes.iter().for_each(Node::start);
-        let mut ids = under_load(&sequences, |sequence| block_on(sequence.next_batch(300)).unwrap(), kill_each);
+        let mut ids =
+            under_load(&sequences, |sequence| block_on(sequence.next_batch(300)).unwrap(), kill_each);
 
         nodes.iter().for_each(Node::kill);
         let sequence = &sequences[0];
-        let error = std::iter::repeat_with(|| sequence.next_blocking()).find_map(|id| id.map(|id| ids.push(id)).err());
+        let error = std::iter::repeat_with(|| sequence.next_blocking())
+            .find_map(|id| id.map(|id| ids.push(id)).err());
         assert_eq!(error.map(|error| error.code()), Some(Code::Unavailable));
         nodes.iter().for_each(Node::start);
         ids.push(wait_until("the client recovers", || sequence.next_blocking()));
@@ -46,20 +48,31 @@ fn held_ids_need_no_server() {
 fn embedded_and_remote_handles_behave_alike() {
     let (node, store) = (launch().start(), Server::sqlite());
     for fahao in [connect(&node.url()), block_on(Fahao::open(&store.url())).unwrap()] {
-        let create = |name, definition: &str| block_on(fahao.create(name, &definition.parse().unwrap())).unwrap();
-        let drain = |sequence: Sequence| std::iter::repeat_with(|| block_on(sequence.next_text())).map_while(Result::ok).collect::<Vec<_>>();
+        let create =
+            |name, definition: &str| block_on(fahao.create(name, &definition.parse().unwrap())).unwrap();
+        let drain = |sequence: Sequence| {
+            std::iter::repeat_with(|| block_on(sequence.next_text()))
+                .map_while(Result::ok)
+                .collect::<Vec<_>>()
+        };
         assert_eq!(drain(create("few", r#"{"max":3}"#)), ["1", "2", "3"]);
         let text = create("text", r#"{"format":"T{id:1}"}"#);
         assert_eq!(text.next_blocking().unwrap_err().code(), Code::BadRequest);
         assert_eq!(drain(text).concat(), "T1T2T3T4T5T6T7T8T9");
         let scrambled = create("scrambled", r#"{"scramble":{"bits":40},"access":"token"}"#);
-        assert_eq!(block_on(scrambled.decode(&scrambled.next_blocking().unwrap().to_string())).unwrap().counter, Some(1));
+        assert_eq!(
+            block_on(scrambled.decode(&scrambled.next_blocking().unwrap().to_string())).unwrap().counter,
+            Some(1)
+        );
         assert_eq!(create("sharded", r#"{"shard_bits":4}"#).with_shard(3).next_blocking(), Ok(0x13));
         assert!(block_on(create("u", r#"{"kind":"uuid"}"#).next_uuid_batch(50)).unwrap().is_sorted());
         assert_eq!(block_on(fahao.sequence("absent")).unwrap_err().code(), Code::UnknownSequence);
 
         let (one, again) = (create("shared", "{}"), block_on(fahao.sequence("shared")).unwrap());
-        assert_eq!([one.next_blocking(), again.next_blocking(), one.clone().next_blocking()], [Ok(1), Ok(2), Ok(3)]);
+        assert_eq!(
+            [one.next_blocking(), again.next_blocking(), one.clone().next_blocking()],
+            [Ok(1), Ok(2), Ok(3)]
+        );
         block_on(fahao.close());
         assert_eq!(one.next_blocking().unwrap_err().code(), Code::Unavailable);
     }
@@ -79,8 +92,12 @@ fn a_library_opened_for_each_request_repeats_nothing_and_parks_no_worker() {
 #[test]
 fn strict_ids_are_never_cached() {
     let node = launch().start();
-    let strict = block_on(connect(&node.url()).create("strict", &r#"{"kind":"strict"}"#.parse().unwrap())).unwrap();
-    assert_eq!([strict.next_blocking().unwrap(), node.id("strict"), strict.next_blocking().unwrap()], [1, 2, 3]);
+    let strict =
+        block_on(connect(&node.url()).create("strict", &r#"{"kind":"strict"}"#.parse().unwrap())).unwrap();
+    assert_eq!(
+        [strict.next_blocking().unwrap(), node.id("strict"), strict.next_blocking().unwrap()],
+        [1, 2, 3]
+    );
 }
 
 /// A server that sends these bodies in turn, and then closes its port.
@@ -91,7 +108,8 @@ fn scripted(bodies: Vec<String>) -> String {
         for (body, stream) in bodies.into_iter().zip(listener.incoming().flatten()) {
             BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
             let length = body.len() + usize::from(body.ends_with(' '));
-            write!(&stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
+            write!(&stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}")
+                .unwrap();
         }
     });
     url
@@ -104,9 +122,18 @@ fn no_id_comes_from_a_bad_reply() {
         serde_json::json!({"ranges": ranges.collect::<Vec<_>>()}).to_string()
     };
     let (truncated, good) = (lease(&[(2001, 3000, 1)]) + " ", lease(&[(1, 1000, 1)]));
-    let bad = [&[(901, 1900, 1)][..], &[(2001, 2999, 1)], &[(3000, 2001, 1)], &[(2001, 3000, 0)], &[(-999, 0, 1)], &[(2001, 2500, 1), (2500, 2999, 1)], &[]];
+    let bad = [
+        &[(901, 1900, 1)][..],
+        &[(2001, 2999, 1)],
+        &[(3000, 2001, 1)],
+        &[(2001, 3000, 0)],
+        &[(-999, 0, 1)],
+        &[(2001, 2500, 1), (2500, 2999, 1)],
+        &[],
+    ];
     for bad in bad.map(lease).into_iter().chain([truncated, good[..20].into(), "<html>".into()]) {
-        let mut config = ClientConfig::new(&scripted(vec![good.clone(), bad.clone(), lease(&[(7001, 8000, 1)])]));
+        let mut config =
+            ClientConfig::new(&scripted(vec![good.clone(), bad.clone(), lease(&[(7001, 8000, 1)])]));
         (config.runway, config.timeout) = (Duration::ZERO, Duration::from_secs(30));
         let sequence = block_on(block_on(Fahao::connect_with(config)).unwrap().sequence("x")).unwrap();
         assert!((1..=1000).chain([7001]).all(|expected| sequence.next_blocking() == Ok(expected)), "{bad}");

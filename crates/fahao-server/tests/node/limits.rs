@@ -7,7 +7,12 @@ use crate::common::*;
 use crate::exchange;
 
 fn statuses(replies: &str) -> Vec<&str> {
-    replies.split("HTTP/1.1 ").skip(1).filter_map(|reply| reply.get(..3)).filter(|status| status.parse::<u16>().is_ok()).collect()
+    replies
+        .split("HTTP/1.1 ")
+        .skip(1)
+        .filter_map(|reply| reply.get(..3))
+        .filter(|status| status.parse::<u16>().is_ok())
+        .collect()
 }
 
 #[test]
@@ -16,18 +21,30 @@ fn counts_names_and_bodies_are_refused_just_past_their_limits() {
     assert_eq!(node.ids("default", 100_000).len(), 100_000);
     for count in ["0", "100001", "-1", "many", "", "1&count=2", "99999999999999999999"] {
         let reply = node.get(&format!("/v1/ids/default?count={count}"));
-        assert_eq!((reply.code().as_str(), reply.header("content-type")), ("bad_request", "application/problem+json"), "{count}");
+        assert_eq!(
+            (reply.code().as_str(), reply.header("content-type")),
+            ("bad_request", "application/problem+json"),
+            "{count}"
+        );
     }
-    let put = |name: &str, body: &str| node.admin().send("PUT", &format!("/v1/sequences/{name}"), body).status;
-    assert_eq!([put(&"n".repeat(128), "{}"), put(&"n".repeat(129), "{}"), put("a%0Ab", "{}"), put("%FF", "{}")], [201, 400, 400, 400]);
-    assert_eq!([65_534, 65_535].map(|spaces| put("padded", &format!("{{}}{}", " ".repeat(spaces)))), [201, 413]);
+    let put =
+        |name: &str, body: &str| node.admin().send("PUT", &format!("/v1/sequences/{name}"), body).status;
+    assert_eq!(
+        [put(&"n".repeat(128), "{}"), put(&"n".repeat(129), "{}"), put("a%0Ab", "{}"), put("%FF", "{}")],
+        [201, 400, 400, 400]
+    );
+    assert_eq!(
+        [65_534, 65_535].map(|spaces| put("padded", &format!("{{}}{}", " ".repeat(spaces)))),
+        [201, 413]
+    );
     assert_eq!(node.id("default"), 100_001);
 }
 
 #[test]
 fn requests_are_framed_as_the_standard_says() {
     let node = launch().start();
-    let (id, preview) = ("GET /v1/ids/default HTTP/1.1\r\nHost: x\r\n", "POST /v1/preview HTTP/1.1\r\nHost: x\r\n");
+    let (id, preview) =
+        ("GET /v1/ids/default HTTP/1.1\r\nHost: x\r\n", "POST /v1/preview HTTP/1.1\r\nHost: x\r\n");
     let chunked = format!("{preview}Transfer-Encoding: chunked\r\n\r\n");
     for (request, expected) in [
         (format!("{id}\r\n{id}Connection: close\r\n\r\n{id}\r\n"), &["200", "200"][..]),
@@ -37,7 +54,10 @@ fn requests_are_framed_as_the_standard_says() {
         (format!("GET /healthz HTTP/1.0\r\nConnection: keep-alive\r\n\r\n{id}\r\n"), &["200", "200"]),
         ("GET http://x/healthz HTTP/1.1\r\nHost: x\r\n\r\n".into(), &["200"]),
         (format!("{preview}Content-Length: 2\r\nExpect: 100-continue\r\n\r\n"), &["100"]),
-        ("HEAD /v1/ids/default HTTP/1.1\r\nHost: x\r\n\r\nGET /nothing HTTP/1.1\r\nHost: x\r\n\r\n".into(), &["405", "404"]),
+        (
+            "HEAD /v1/ids/default HTTP/1.1\r\nHost: x\r\n\r\nGET /nothing HTTP/1.1\r\nHost: x\r\n\r\n".into(),
+            &["405", "404"],
+        ),
         ("GET /healthz HTTP/1.1\r\n\r\n".into(), &["400"]),
         (format!("{id}Host: y\r\n\r\n"), &["400"]),
         (format!("{id}Content-Length: 1\r\nContent-Length: 2\r\n\r\nab"), &["400"]),
@@ -59,7 +79,10 @@ fn requests_are_framed_as_the_standard_says() {
 #[test]
 fn a_slow_request_is_cut_off_while_others_are_served() {
     let node = launch().args(&["--request-timeout", "1s"]).start();
-    for (port, start, expected) in [(node.port, "GET /v1/ids/def", "HTTP/1.1 408"), (node.resp_port, "*2\r\n$4\r\nIN", "did not arrive within")] {
+    for (port, start, expected) in [
+        (node.port, "GET /v1/ids/def", "HTTP/1.1 408"),
+        (node.resp_port, "*2\r\n$4\r\nIN", "did not arrive within"),
+    ] {
         let (mut slow, mut reply) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
         slow.write_all(start.as_bytes()).unwrap();
         node.id("default");
@@ -89,13 +112,22 @@ fn a_flood_of_unknown_names_spares_the_store_and_the_known_names() {
     node.create("cold", "{}");
     let calls = || {
         let metrics = node.get("/metrics").body;
-        metrics.lines().find_map(|line| line.strip_prefix("fahao_store_call_seconds_count{store=\"main\"} ")?.parse::<f64>().ok()).unwrap()
+        metrics
+            .lines()
+            .find_map(|line| {
+                line.strip_prefix("fahao_store_call_seconds_count{store=\"main\"} ")?.parse::<f64>().ok()
+            })
+            .unwrap()
     };
     let (before, began) = (calls(), std::time::Instant::now());
-    let flood: String = (0..500).map(|number| format!("INCR unknown-{number}\r\n")).chain(["INCR cold\r\n".into()]).collect();
+    let flood: String =
+        (0..500).map(|number| format!("INCR unknown-{number}\r\n")).chain(["INCR cold\r\n".into()]).collect();
     for round in 1..=20 {
         let replies = exchange(node.resp_port, &flood);
-        assert_eq!((replies.matches("unknown_sequence").count(), replies.lines().last()), (500, Some(format!(":{round}").as_str())));
+        assert_eq!(
+            (replies.matches("unknown_sequence").count(), replies.lines().last()),
+            (500, Some(format!(":{round}").as_str()))
+        );
     }
     // A hundred misses a second are looked up, at three calls each, however fast they come.
     assert!(calls() - before < 350.0 * (began.elapsed().as_secs_f64() + 2.0));

@@ -5,11 +5,15 @@ use crate::common::*;
 #[test]
 fn flags_beat_variables_and_variables_beat_the_file() {
     let datacenter = |launch: fahao_testkit::Launch| {
-        let node = launch.toml("datacenter = 1\n[sequences.t]\nkind = \"snowflake\"\nlayout = \"twitter\"").start();
+        let node =
+            launch.toml("datacenter = 1\n[sequences.t]\nkind = \"snowflake\"\nlayout = \"twitter\"").start();
         node.get(&format!("/v1/decode/t/{}", node.id("t"))).json()["datacenter"].as_u64().unwrap()
     };
     let with_variable = launch().env("FAHAO_DATACENTER", "2");
-    assert_eq!([launch(), with_variable.clone(), with_variable.args(&["--datacenter", "3"])].map(datacenter), [1, 2, 3]);
+    assert_eq!(
+        [launch(), with_variable.clone(), with_variable.args(&["--datacenter", "3"])].map(datacenter),
+        [1, 2, 3]
+    );
 }
 
 #[test]
@@ -50,7 +54,10 @@ fn a_taken_port_and_a_taken_data_directory_are_refused_and_nothing_is_lost() {
     let node = launch().start();
     let refusal = |args: &[&str]| String::from_utf8(node.cli(args).stderr).unwrap();
     assert_has(&refusal(&["serve", "--http", "127.0.0.1:0"]), "another fahao process is using");
-    assert_has(&refusal(&["serve", "--data-dir", "other", "--http", &format!("127.0.0.1:{}", node.port)]), "already in use");
+    assert_has(
+        &refusal(&["serve", "--data-dir", "other", "--http", &format!("127.0.0.1:{}", node.port)]),
+        "already in use",
+    );
     assert_eq!(node.run(&["next", "default"]), "1\n");
     node.stop();
     assert_has(&refusal(&["next", "default", "--server", &node.url()]), "is `fahao serve` running");
@@ -81,19 +88,26 @@ fn a_data_directory_can_be_pointed_at_another_store_and_back() {
 #[test]
 fn a_rolling_restart_gives_a_client_with_failover_no_error() {
     let store = Server::sqlite();
-    let nodes = [(); 3].map(|()| launch().store(&store.url()).args(&["--drain", "200ms", "--release-on-stop"]).start());
+    let nodes = [(); 3]
+        .map(|()| launch().store(&store.url()).args(&["--drain", "200ms", "--release-on-stop"]).start());
     nodes[0].create("strict", r#"{"kind":"strict"}"#);
     let mut config = fahao::ClientConfig::new(&nodes.each_ref().map(|node| node.url()).join(","));
-    (config.step, config.runway, config.timeout) = (1, std::time::Duration::ZERO, std::time::Duration::from_secs(30));
+    (config.step, config.runway, config.timeout) =
+        (1, std::time::Duration::ZERO, std::time::Duration::from_secs(30));
     let client = fahao::block_on(fahao::Fahao::connect_with(config)).unwrap();
-    let sequences = ["strict", "default", "snowflake"].map(|name| (name, fahao::block_on(client.sequence(name)).unwrap()));
+    let sequences = ["strict", "default", "snowflake"]
+        .map(|name| (name, fahao::block_on(client.sequence(name)).unwrap()));
     let restart_all = || {
         for node in &nodes {
             node.stop();
             node.start();
         }
     };
-    let drawn = under_load(&sequences, |(name, sequence)| vec![(*name, sequence.next_blocking().unwrap())], restart_all);
+    let drawn = under_load(
+        &sequences,
+        |(name, sequence)| vec![(*name, sequence.next_blocking().unwrap())],
+        restart_all,
+    );
     for (name, _) in sequences {
         assert_distinct(drawn.iter().filter(|(from, _)| *from == name).map(|(_, id)| *id).collect());
     }
@@ -102,8 +116,16 @@ fn a_rolling_restart_gives_a_client_with_failover_no_error() {
 #[test]
 fn a_draining_node_is_not_ready_but_still_serves() {
     let node = launch().args(&["--drain", "1h", "--log-format", "json"]).start();
-    assert!(std::process::Command::new("sh").args(["-c", &format!("kill {}", node.pid().unwrap())]).status().unwrap().success());
-    fahao_testkit::wait_until("it drains", || Some(node.get("/readyz").status).filter(|status| *status == 503).ok_or("ready"));
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill {}", node.pid().unwrap())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    fahao_testkit::wait_until("it drains", || {
+        Some(node.get("/readyz").status).filter(|status| *status == 503).ok_or("ready")
+    });
     let reply = node.get("/v1/ids/default");
     assert_eq!((reply.body.as_str(), reply.header("connection")), ("1\n", "close"));
     assert_has(&node.log(), r#""level":"INFO","message":"stopping""#);

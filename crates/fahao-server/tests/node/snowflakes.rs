@@ -10,12 +10,20 @@ fn decoded(node: &Node, name: &str) -> Value {
 #[test]
 fn an_id_decodes_to_its_time_and_lies_within_the_bounds_of_that_time() {
     let node = launch().start();
-    let (before, fields, after) = (jiff::Timestamp::now(), decoded(&node, "snowflake"), jiff::Timestamp::now());
-    assert!((before.as_millisecond() - 100..after.as_millisecond() + 100).contains(&fields["unix_ms"].as_i64().unwrap()), "{fields}");
+    let (before, fields, after) =
+        (jiff::Timestamp::now(), decoded(&node, "snowflake"), jiff::Timestamp::now());
+    assert!(
+        (before.as_millisecond() - 100..after.as_millisecond() + 100)
+            .contains(&fields["unix_ms"].as_i64().unwrap()),
+        "{fields}"
+    );
     let (id, unix_ms) = (fields["id"].as_str().unwrap(), fields["unix_ms"].as_i64().unwrap());
-    let cli = |args: &[&str]| serde_json::from_str::<Value>(&node.run(&[&["decode", "--json"], args].concat())).unwrap();
+    let cli = |args: &[&str]| {
+        serde_json::from_str::<Value>(&node.run(&[&["decode", "--json"], args].concat())).unwrap()
+    };
     assert_eq!(cli(&["--layout", "leaf", id]), fields);
-    let bounds = cli(&["snowflake", "--from", fields["time"].as_str().unwrap(), "--to", &(unix_ms + 1).to_string()]);
+    let bounds =
+        cli(&["snowflake", "--from", fields["time"].as_str().unwrap(), "--to", &(unix_ms + 1).to_string()]);
     let first = id.parse::<u64>().unwrap() >> 22 << 22;
     assert_eq!(bounds["sql"], format!("id BETWEEN {first} AND {}", first + (1 << 22) - 1));
 }
@@ -28,17 +36,29 @@ fn creating_tells_the_capacity_and_refuses_a_layout_that_is_over_or_not_begun() 
     assert!(node.id("js") < 1 << 53);
     let put = |epoch: String, time_bits: u8| {
         let layout = json!({"tick": "1s", "epoch": epoch, "time_bits": time_bits, "worker_bits": 4, "sequence_bits": 8});
-        node.admin().send("PUT", "/v1/sequences/x", &json!({"kind": "snowflake", "layout": layout}).to_string())
+        node.admin().send(
+            "PUT",
+            "/v1/sequences/x",
+            &json!({"kind": "snowflake", "layout": layout}).to_string(),
+        )
     };
     assert_has(&put("2016-05-19T16:00:00Z".into(), 28).body, "ran out at 2024-11-20T13:24:15Z");
     assert_has(&put("2999-01-01T00:00:00Z".into(), 28).body, "2999-01-01T00:00:00Z, lies ahead");
-    assert_has(&put(format!("{:.0}", jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1)), 24).ok().body, "its layout ends at");
+    assert_has(
+        &put(format!("{:.0}", jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1)), 24).ok().body,
+        "its layout ends at",
+    );
 }
 
 #[test]
 fn a_pinned_number_is_claimed_and_one_too_wide_is_refused() {
     let store = Server::sqlite();
-    let pinned = |worker| launch().store(&store.url()).args(&["--worker", worker, "--datacenter", "32", "--release-on-stop"]).start();
+    let pinned = |worker| {
+        launch()
+            .store(&store.url())
+            .args(&["--worker", worker, "--datacenter", "32", "--release-on-stop"])
+            .start()
+    };
     let (first, second) = (pinned("7"), pinned("7"));
     assert_eq!(decoded(&first, "snowflake")["worker"], 7);
     assert_eq!(second.get("/v1/ids/snowflake").code(), "no_worker");
@@ -92,6 +112,9 @@ fn uuids_come_in_every_version_and_encoding() {
     node.create("v6", r#"{"kind":"uuid","version":6,"encoding":"hex"}"#);
     assert!(node.run(&["next", "v6"]).ends_with("02005e100001\n"));
     node.create("v5", r#"{"kind":"uuid","version":5,"namespace":"dns"}"#);
-    assert_eq!(node.run(&["next", "v5", "--name", "www.example.com"]), "2ed6657d-e927-568b-95e1-2665a8aea6a2\n");
+    assert_eq!(
+        node.run(&["next", "v5", "--name", "www.example.com"]),
+        "2ed6657d-e927-568b-95e1-2665a8aea6a2\n"
+    );
     assert_eq!([node.get("/v1/ids/v5").status, node.get("/v1/ids/uuid?name=x").status], [400, 400]);
 }

@@ -117,7 +117,13 @@ impl Node {
     }
 
     /// The first `limit` sequences after the name `after` that pass `filter`.
-    pub async fn list(&self, after: &str, filter: Filter<'_>, limit: usize, viewer: Viewer<'_>) -> SequencePage {
+    pub async fn list(
+        &self,
+        after: &str,
+        filter: Filter<'_>,
+        limit: usize,
+        viewer: Viewer<'_>,
+    ) -> SequencePage {
         let (context, search) = (&self.context, filter.search.to_lowercase());
         let in_use = filter.in_use.then(|| self.catalog.all());
         let mut found = SequencePage { next: Some(after.into()), ..SequencePage::default() };
@@ -127,7 +133,10 @@ impl Node {
             let page = match &in_use {
                 Some(in_use) => {
                     let later = in_use.iter().filter(|served| served.name > after).take(size);
-                    Some(Page::of(later.map(|served| (served.name.clone(), Ok(served.entry()))).collect(), size))
+                    Some(Page::of(
+                        later.map(|served| (served.name.clone(), Ok(served.entry()))).collect(),
+                        size,
+                    ))
                 }
                 None if context.stores.main.trouble().is_none() => context.page(&after, size).await.ok(),
                 None => None,

@@ -239,7 +239,10 @@ impl Served {
         }
         let (mut rng, name) = (rand::rng(), request.name.unwrap_or_default());
         let (mut maker, now_ms) = (maker.lock(), self.context.clock.now_ms());
-        Ok(Ids::Uuids((0..request.count).map(|_| maker.make(now_ms, name, &mut rng).as_u128()).collect(), *plan))
+        Ok(Ids::Uuids(
+            (0..request.count).map(|_| maker.make(now_ms, name, &mut rng).as_u128()).collect(),
+            *plan,
+        ))
     }
 }
 

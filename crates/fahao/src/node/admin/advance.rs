@@ -82,7 +82,10 @@ impl Node {
         for home in &entry.homes {
             let (value, mark) = (self.value_at(home).await?, self.rewind_mark(name, home));
             if value == Some(COUNTER_END) {
-                refuse!(Conflict, "the counter of {name:?} is used up, or sealed for a move; finish the move, then advance it");
+                refuse!(
+                    Conflict,
+                    "the counter of {name:?} is used up, or sealed for a move; finish the move, then advance it"
+                );
             }
             let reached = value.unwrap_or(0).max(mark).max(home.floor).max(counter.start);
             // With resets, numbers are those of the counter's period, or of today's if that is later.

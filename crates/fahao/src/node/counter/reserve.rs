@@ -131,7 +131,8 @@ impl Reserver {
             if let Some(error) = worst {
                 return Err(error);
             }
-            let may_have_moved = self.highest.load(Relaxed) == COUNTER_END || self.settings().0.homes != entry.homes;
+            let may_have_moved =
+                self.highest.load(Relaxed) == COUNTER_END || self.settings().0.homes != entry.homes;
             if !may_have_moved || !self.follow_move(&entry, plan).await? {
                 return Err(self.exhausted(plan, want));
             }
