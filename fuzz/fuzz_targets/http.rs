@@ -17,12 +17,12 @@ const HEADS: [&[u8]; 4] = [
 
 libfuzzer_sys::fuzz_target!(|tail: &[u8]| {
     for input in HEADS.map(|head| [head, tail].concat()) {
-        let Parsed::Whole(request, length) = parse(&input) else { continue };
+        let Ok(Parsed::Whole(request, length)) = parse(&input) else { continue };
         assert!(request.body.len() <= fahao_core::limits::MAX_REQUEST_BYTES);
         let alone = parse(&input[..length]);
-        assert!(matches!(alone, Parsed::Whole(same, end) if end == length && same.body == request.body));
+        assert!(matches!(alone, Ok(Parsed::Whole(same, end)) if end == length && same.body == request.body));
         for cut in [length / 2, length - 1] {
-            assert!(matches!(parse(&input[..cut]), Parsed::Partial { .. }));
+            assert!(matches!(parse(&input[..cut]), Ok(Parsed::Partial { .. })));
         }
     }
 });

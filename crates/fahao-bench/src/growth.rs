@@ -107,7 +107,8 @@ pub fn catalog(launch: &Launch, report: &mut Report) {
                 start_ms = first_id_ms(&nodes[0], "s0");
             }
             let figure = format!(
-                "first ID {start_ms:.0} ms after a start, {calls:.0} store calls/s when idle, peak {megabytes:.0} MB"
+                "first ID {start_ms:.0} ms after a start, {calls:.0} store calls/s when idle, peak \
+                 {megabytes:.0} MB"
             );
             report.fact(format!("{count} sequences in the store, {in_use} in use"), figure);
         }

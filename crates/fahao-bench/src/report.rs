@@ -89,7 +89,9 @@ impl Report {
     }
 
     pub fn tables(&self) -> String {
-        let mut out = "| Work | Against | Unit | fahao | Other | Ratio (range) | Goal |\n|---|---|---|--:|--:|--:|---|\n".to_owned();
+        let mut out = "| Work | Against | Unit | fahao | Other | Ratio (range) | Goal \
+             |\n|---|---|---|--:|--:|--:|---|\n"
+            .to_owned();
         for row in &self.comparisons {
             let goal = match row.goal {
                 Goal::AtLeast(goal) => format!("≥ {goal}"),
@@ -101,7 +103,8 @@ impl Report {
                 (row, if row.attainment() < 1.0 { ", missed" } else { "" });
             _ = writeln!(
                 out,
-                "| {work} | {against} | {unit} | {ours} | {theirs} | **{ratio}** ({least}–{most}) | {goal}{missed} |"
+                "| {work} | {against} | {unit} | {ours} | {theirs} | **{ratio}** ({least}–{most}) | \
+                 {goal}{missed} |"
             );
         }
         out += "\n| Measure | Figure |\n|---|---|\n";

@@ -79,7 +79,11 @@ pub fn parse_instant(text: &str) -> Result<i64> {
     let text = text.trim();
     let instant = text.parse().map_or_else(|_| text.parse::<Timestamp>(), Timestamp::from_millisecond);
     instant.map(|instant| instant.as_millisecond()).map_err(|_| {
-        error!(BadRequest, "{text:?} is no instant; give the zone too, as in 2026-01-01T00:00:00Z or 2026-01-01T00:00:00+08:00")
+        error!(
+            BadRequest,
+            "{text:?} is no instant; give the zone too, as in 2026-01-01T00:00:00Z or \
+             2026-01-01T00:00:00+08:00"
+        )
     })
 }
 

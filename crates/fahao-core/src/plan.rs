@@ -177,7 +177,8 @@ fn stride(definition: &Definition) -> Result<u64> {
         if !taken.insert(within("a stripe's offset", offset, 0, stride)? % stride) {
             refuse!(
                 BadRequest,
-                "the stripe {store:?} shares offset {offset} with another and would repeat its IDs; give each its own"
+                "the stripe {store:?} shares offset {offset} with another and would repeat its IDs; give \
+                 each its own"
             );
         }
     }

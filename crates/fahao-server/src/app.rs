@@ -54,7 +54,8 @@ impl Caller {
     /// The name of the caller's admin token.
     pub fn admin(&self) -> Result<&str> {
         let admin = self.rights().filter(|rights| rights.admin);
-        let what = "this needs an admin token, such as FAHAO_ADMIN_TOKEN or the file admin-token in the node's data directory";
+        let what = "this needs an admin token, such as FAHAO_ADMIN_TOKEN or the file admin-token in the \
+             node's data directory";
         admin.map(|rights| rights.name.as_str()).ok_or_else(|| self.refusal(what))
     }
 

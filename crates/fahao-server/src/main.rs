@@ -1,5 +1,14 @@
-//! The `fahao` command.
+//! The `fahao` binary: its command line, and its HTTP and RESP front ends. They translate, and
+//! hold no ID logic.
+
+mod app;
+mod cli;
+mod http;
+mod net;
+mod resp;
+mod serve;
+mod settings;
 
 fn main() -> std::process::ExitCode {
-    fahao_server::run()
+    cli::run()
 }

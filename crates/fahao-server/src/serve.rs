@@ -80,7 +80,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
     _ = writeln!(std::io::stdout(), "{}", banner.join("\n"));
     if is_exposed && !require_token {
         tracing::warn!(
-            "listening beyond loopback: anyone who can reach this node can draw from its open sequences; --require-token closes them"
+            "listening beyond loopback: anyone who can reach this node can draw from its open sequences; \
+             --require-token closes them"
         );
     }
 

@@ -40,10 +40,16 @@ impl Scenario {
             cluster.configure(|config| {
                 config.state_dir = (!dice.one_in(6)).then(|| "simulated".into());
                 config.release_on_stop = dice.one_in(2);
-                config.worker = (definition["workers"] == "pinned").then_some((index % scenario.seats) as u64);
+                config.worker =
+                    (definition["workers"] == "pinned").then_some((index % scenario.seats) as u64);
                 cluster.ledger.note(format_args!(
-                    "the next machine has state_dir {:?}, release_on_stop {}, worker {:?}, outage_budget {:?}, {:?}",
-                    config.state_dir, config.release_on_stop, config.worker, config.outage_budget, config.on_clock_back
+                    "the next machine has state_dir {:?}, release_on_stop {}, worker {:?}, outage_budget \
+                     {:?}, {:?}",
+                    config.state_dir,
+                    config.release_on_stop,
+                    config.worker,
+                    config.outage_budget,
+                    config.on_clock_back
                 ));
             });
             let machine = cluster.machine();

@@ -139,6 +139,7 @@ impl schemars::JsonSchema for Layout {
     }
 
     fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({ "anyOf": [{ "enum": PRESETS.map(|(name, _)| name) }, generator.subschema_for::<Widths>()] })
+        let presets = PRESETS.map(|(name, _)| name);
+        schemars::json_schema!({ "anyOf": [{ "enum": presets }, generator.subschema_for::<Widths>()] })
     }
 }

@@ -40,11 +40,15 @@ fn by_fpe(key: &Key, radix: u32, length: u32, tweak: &[u8], number: u64) -> u64 
         .fold(0, |number, digit| number * u64::from(radix) + u64::from(*digit))
 }
 
+fn key() -> impl Strategy<Value = Key> {
+    prop_oneof![any::<[u8; 32]>().prop_map(Key::Long), any::<[u8; 16]>().prop_map(Key::Short)]
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 12, ..crate::seeded() })]
 
     #[test]
-    fn every_domain_matches_the_fpe_crate_and_decodes_back(key in any::<[u8; 32]>().prop_map(Key::Long).boxed().prop_union(any::<[u8; 16]>().prop_map(Key::Short).boxed()), number: u64) {
+    fn every_domain_matches_the_fpe_crate_and_decodes_back(key in key(), number: u64) {
         for (name, radix, lengths) in [("digits", 10, 6..=18), ("bits", 2, 20..=63), ("code", 32, 4..=12)] {
             for length in lengths {
                 let form = plan(&format!(r#"{{"scramble":{{"{name}":{length}}}}}"#)).unwrap().form;

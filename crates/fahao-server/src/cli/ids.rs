@@ -43,7 +43,8 @@ impl Next {
 
 #[derive(clap::Args)]
 #[command(
-    override_usage = "fahao decode NAME ID\n       fahao decode --layout LAYOUT ID\n       fahao decode (NAME | --layout LAYOUT) --from TIME --to TIME"
+    override_usage = "fahao decode NAME ID\n       fahao decode --layout LAYOUT ID\n       fahao decode (NAME | \
+         --layout LAYOUT) --from TIME --to TIME"
 )]
 pub struct Decode {
     /// The sequence, unless --layout is given; then the ID

@@ -12,7 +12,7 @@ mod reply;
 mod routes;
 mod spring;
 mod tinyid;
-pub mod wire;
+mod wire;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ use fahao_core::Error;
 
 use self::call::Call;
 use self::reply::Reply;
-use self::wire::{Parsed, Request};
+use self::wire::{Broken, Parsed, Request};
 use crate::app::App;
 use crate::net::{Protocol, Step};
 
@@ -45,14 +45,14 @@ impl Protocol for Http {
 
     async fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step {
         let (request, length) = match wire::parse(input) {
-            Parsed::Whole(request, length) => (request, length),
-            Parsed::Partial { awaits_continue } => {
+            Ok(Parsed::Whole(request, length)) => (request, length),
+            Ok(Parsed::Partial { awaits_continue }) => {
                 if awaits_continue && !std::mem::replace(&mut self.has_sent_continue, true) {
                     output.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n");
                 }
                 return Step::Partial;
             }
-            Parsed::Broken(status, why) => {
+            Err(Broken(status, why)) => {
                 self.refuse(status, fahao_core::error!(BadRequest, "{why}"), output);
                 return Step::Close;
             }

@@ -34,9 +34,13 @@ pub async fn document(_: &Call<'_>) -> Outcome {
 }
 
 fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
-    let in_path = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}')).map(|name| {
-        let schema = if name == "name" { json!({"type": "string", "minLength": 1, "maxLength": MAX_NAME_CHARS}) } else { json!({"type": "string"}) };
-        json!({"name": name, "in": "path", "required": true, "schema": schema, "example": if name == "name" { "default" } else { "1" }})
+    let parts = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let in_path = parts.map(|name| {
+        let (schema, example) = match name {
+            "name" => (json!({"type": "string", "minLength": 1, "maxLength": MAX_NAME_CHARS}), "default"),
+            _ => (json!({"type": "string"}), "1"),
+        };
+        json!({"name": name, "in": "path", "required": true, "schema": schema, "example": example})
     });
     let in_query = route.query.iter().map(|(name, parameter, description)| {
         let schema = match parameter {
@@ -54,8 +58,12 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
     if let Some(reply) = route.reply {
         content[JSON] = json!({"schema": reply(generator)});
     }
+    let id = match route.id {
+        "draw" => format!("draw_by_{}", route.method.to_lowercase()),
+        id => id.into(),
+    };
     let mut operation = json!({
-        "operationId": if route.id == "draw" { format!("draw_by_{}", route.method.to_lowercase()) } else { route.id.into() },
+        "operationId": id,
         "summary": route.summary,
         "parameters": in_path.chain(in_query).collect::<Vec<_>>(),
         "security": if route.needs_admin { json!([{"token": []}]) } else { json!([{}, {"token": []}]) },

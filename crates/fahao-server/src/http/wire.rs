@@ -36,30 +36,32 @@ pub enum Parsed<'a> {
     Whole(Request<'a>, usize),
     /// The start of one. If its sender awaits `100 Continue`, that is said.
     Partial { awaits_continue: bool },
-    /// Something after which the stream cannot be followed: a status, and why.
-    Broken(u16, &'static str),
 }
 
-const BODY_TOO_LARGE: Parsed<'static> = Parsed::Broken(413, "a request body has at most 64 KiB");
-const HEAD_TOO_LARGE: Parsed<'static> =
-    Parsed::Broken(431, "a request has at most 100 headers, in 16 KiB with its first line");
+/// Something after which the stream cannot be followed: a status, and why.
+#[derive(Debug)]
+pub struct Broken(pub u16, pub &'static str);
+
+const BODY_TOO_LARGE: Broken = Broken(413, "a request body has at most 64 KiB");
+const HEAD_TOO_LARGE: Broken =
+    Broken(431, "a request has at most 100 headers, in 16 KiB with its first line");
 
 /// Reads the first request in `input`.
-pub fn parse(input: &[u8]) -> Parsed<'_> {
+pub fn parse(input: &[u8]) -> Result<Parsed<'_>, Broken> {
     let mut headers = [const { MaybeUninit::uninit() }; MAX_HEADERS];
     let mut head = httparse::Request::new(&mut []);
     let length = match head.parse_with_uninit_headers(&input[..input.len().min(MAX_HEAD_BYTES)], &mut headers)
     {
         Ok(Status::Complete(length)) => length,
         Ok(Status::Partial) if input.len() < MAX_HEAD_BYTES => {
-            return Parsed::Partial { awaits_continue: false };
+            return Ok(Parsed::Partial { awaits_continue: false });
         }
-        Ok(Status::Partial) | Err(httparse::Error::TooManyHeaders) => return HEAD_TOO_LARGE,
+        Ok(Status::Partial) | Err(httparse::Error::TooManyHeaders) => return Err(HEAD_TOO_LARGE),
         Err(_) => {
-            return Parsed::Broken(
+            return Err(Broken(
                 400,
                 "this is not HTTP/1.1; check the port, the scheme and the escaping of the URL",
-            );
+            ));
         }
     };
     let is_http_10 = head.version == Some(0);
@@ -90,12 +92,13 @@ pub fn parse(input: &[u8]) -> Parsed<'_> {
             let digits = Some(value()).filter(|value| value.bytes().all(|byte| byte.is_ascii_digit()));
             match digits.and_then(|digits| digits.parse::<u64>().ok()) {
                 Some(given) if *content_length.get_or_insert(given) == given => {}
-                _ => return Parsed::Broken(400, "Content-Length must be one number"),
+                _ => return Err(Broken(400, "Content-Length must be one number")),
             }
         } else if is("transfer-encoding") {
-            if std::mem::replace(&mut chunked, true) || !value().eq_ignore_ascii_case("chunked") {
-                return Parsed::Broken(501, "the only Transfer-Encoding understood is chunked");
+            if chunked || !value().eq_ignore_ascii_case("chunked") {
+                return Err(Broken(501, "the only Transfer-Encoding understood is chunked"));
             }
+            chunked = true;
         }
     }
     request.keep_alive = keep && !close;
@@ -103,22 +106,19 @@ pub fn parse(input: &[u8]) -> Parsed<'_> {
     let rest = &input[length..];
     let body = match content_length {
         _ if hosts > 1 || (hosts == 0 && !is_http_10) => {
-            return Parsed::Broken(400, "a request has exactly one Host header");
+            return Err(Broken(400, "a request has exactly one Host header"));
         }
         _ if chunked && (content_length.is_some() || is_http_10) => {
-            return Parsed::Broken(400, "Transfer-Encoding goes with neither Content-Length nor HTTP/1.0");
+            return Err(Broken(400, "Transfer-Encoding goes with neither Content-Length nor HTTP/1.0"));
         }
-        _ if chunked => match dechunk(rest) {
-            Ok(body) => body.map(|(body, length)| (Cow::Owned(body), length)),
-            Err(broken) => return broken,
-        },
-        Some(given) if given > MAX_REQUEST_BYTES as u64 => return BODY_TOO_LARGE,
+        _ if chunked => dechunk(rest)?.map(|(body, length)| (Cow::Owned(body), length)),
+        Some(given) if given > MAX_REQUEST_BYTES as u64 => return Err(BODY_TOO_LARGE),
         given => rest.get(..given.unwrap_or(0) as usize).map(|body| (Cow::Borrowed(body), body.len())),
     };
-    match body {
+    Ok(match body {
         Some((body, body_length)) => Parsed::Whole(Request { body, ..request }, length + body_length),
         None => Parsed::Partial { awaits_continue },
-    }
+    })
 }
 
 /// The path and query of a target, which a proxy may have sent as a whole URL.
@@ -134,8 +134,8 @@ fn split_target(target: &str) -> (&str, &str) {
 }
 
 /// A chunked body and its length on the wire, once all of it has arrived.
-fn dechunk(input: &[u8]) -> Result<Option<(Vec<u8>, usize)>, Parsed<'static>> {
-    const MALFORMED: Parsed<'static> = Parsed::Broken(400, "the chunks of the body are malformed");
+fn dechunk(input: &[u8]) -> Result<Option<(Vec<u8>, usize)>, Broken> {
+    const MALFORMED: Broken = Broken(400, "the chunks of the body are malformed");
     let partial = || if input.len() > MAX_REQUEST_BYTES * 2 { Err(BODY_TOO_LARGE) } else { Ok(None) };
     let (mut body, mut rest) = (Vec::new(), input);
     loop {

@@ -71,7 +71,11 @@ impl Listener {
             Ok(Self { address: socket.local_addr()?, socket, tls })
         };
         listen().map_err(|error: std::io::Error| match error.kind() {
-            ErrorKind::AddrInUse => error!(Conflict, "{found} is already in use; stop the program that has that port, or choose another with --{key}"),
+            ErrorKind::AddrInUse => error!(
+                Conflict,
+                "{found} is already in use; stop the program that has that port, or choose another \
+                 with --{key}"
+            ),
             _ => error!(BadRequest, "cannot listen on {found}: {error}; choose another address with --{key}"),
         })
     }

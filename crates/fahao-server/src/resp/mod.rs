@@ -1,7 +1,7 @@
 //! The Redis front end: the commands that take IDs.
 
 mod session;
-pub mod wire;
+mod wire;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

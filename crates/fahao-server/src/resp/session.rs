@@ -47,7 +47,15 @@ impl Resp {
                     write_line(b'+', "QUEUED", output);
                     return true;
                 }
-                self.refuse(413, error!(BadRequest, "a transaction has at most {MAX_QUEUED} commands and 64 KiB; use FAHAO.NEXT with a count"), output);
+                self.refuse(
+                    413,
+                    error!(
+                        BadRequest,
+                        "a transaction has at most {MAX_QUEUED} commands and 64 KiB; use FAHAO.NEXT with a \
+                     count"
+                    ),
+                    output,
+                );
             }
             _ => {
                 self.run(&words, output).await;
@@ -129,7 +137,8 @@ impl Resp {
             ("INFO", ..) => {
                 let version = env!("CARGO_PKG_VERSION");
                 let server = format!(
-                    "# Server\r\nredis_version:{REDIS_VERSION}\r\nfahao_version:{version}\r\nredis_mode:standalone\r\n"
+                    "# \
+                     Server\r\nredis_version:{REDIS_VERSION}\r\nfahao_version:{version}\r\nredis_mode:standalone\r\n"
                 );
                 write_bulk(
                     format!("{server}\r\n# Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\n")

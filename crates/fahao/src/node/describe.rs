@@ -1,26 +1,23 @@
-//! Showing, listing and previewing sequences.
+//! Showing and listing sequences.
 
-use fahao_core::definition::{Access, Definition};
-use fahao_core::layout::{Bits, Fields};
+use fahao_core::definition::Access;
+use fahao_core::layout::Bits;
 use fahao_core::limits::MAX_PAGE;
 use fahao_core::notation::{Big, instant};
 use fahao_core::plan::{Plan, Source};
-use fahao_core::shape::{Key, Shape};
-use fahao_core::uuids::UuidMaker;
 use fahao_core::{Result, error};
 use fahao_store::Counter;
 
 use super::Node;
 use super::entry::{Entry, Home, Phase};
 use super::listing::Page;
+use super::preview::{capacity, ending};
 use super::snowflake::read_slots;
 use super::tokens::Rights;
-use super::views::{BitField, Capacity, CounterView, Preview, SequencePage, SequenceView, SlotView, Trouble};
+use super::views::{CounterView, SequencePage, SequenceView, SlotView};
 
-const YEAR_MS: i64 = 365 * 86_400_000;
 /// How many pages one search reads before it hands back a place to go on from.
 const PAGES_A_SEARCH: usize = 20;
-const PREVIEW_IDS: u64 = 3;
 
 /// Which sequences to list.
 #[derive(Clone, Copy, Default)]
@@ -52,40 +49,6 @@ impl Viewer<'_> {
             entry.definition.access == Some(Access::Token) || entry.definition.scramble.is_some(),
         )
     }
-}
-
-/// The warning for a layout's last year.
-pub(crate) fn ending(bits: &Bits, now_ms: i64) -> Option<Trouble> {
-    let detail = || {
-        format!(
-            "its layout ends at {}; move callers to a sequence with a later end before then",
-            instant(bits.last_ms())
-        )
-    };
-    (bits.end_ms().saturating_sub(now_ms) < YEAR_MS).then(|| Trouble::warning(detail()))
-}
-
-fn capacity(plan: &Plan, stripes: usize) -> Capacity {
-    let mut capacity = Capacity::default();
-    let mut widths = Vec::new();
-    match &plan.source {
-        Source::Counter(counter) => {
-            capacity.ids = Some(Big((counter.end - counter.start) / counter.stride * stripes.max(1) as u64));
-            widths.extend((plan.form.shard_bits() > 0).then(|| ("counter", 63 - plan.form.shard_bits())));
-        }
-        Source::Snowflake(flake) => {
-            capacity.ends_at = Some(instant(flake.bits.last_ms()).to_string());
-            (capacity.workers, capacity.datacenters) =
-                (Some(flake.bits.workers()), Some(flake.bits.datacenters()));
-            capacity.ids_per_second_per_worker = Some(flake.bits.per_second());
-            widths.extend(flake.bits.widths());
-        }
-        Source::Uuid(_) => {}
-    }
-    let fields = widths.into_iter().chain([("shard", plan.form.shard_bits())]).filter(|(_, bits)| *bits > 0);
-    let fields: Vec<_> = fields.map(|(name, bits)| BitField { name: name.into(), bits }).collect();
-    capacity.fields = Some(fields).filter(|fields| !fields.is_empty() && !plan.form.is_scrambled());
-    capacity
 }
 
 impl Node {
@@ -189,65 +152,6 @@ impl Node {
             })
         });
         Ok((rows, page.next))
-    }
-
-    /// What `definition` would give. Nothing is written.
-    pub fn preview(&self, definition: &Definition) -> Result<Preview> {
-        let (plan, now_ms, mut rng) = (Plan::new(definition)?, self.context.clock.now_ms(), rand::rng());
-        let shape = Shape::new(plan.form.clone(), Some(&Key::generate(&mut rng)))?;
-        let mut preview = Preview {
-            capacity: capacity(&plan, definition.stripes.as_ref().map_or(1, |stripes| stripes.len())),
-            ..Preview::default()
-        };
-        let raws: Vec<u64> = match &plan.source {
-            Source::Counter(counter) => {
-                let base = plan
-                    .form
-                    .periods()
-                    .and_then(|periods| periods.join(periods.at(now_ms).0, 0))
-                    .unwrap_or(0);
-                let offset = definition
-                    .stripes
-                    .iter()
-                    .flatten()
-                    .next()
-                    .map_or(0, |(_, offset)| offset % counter.stride);
-                fahao_core::range::IdRange::stripe(
-                    base + counter.start,
-                    base + counter.end,
-                    counter.stride,
-                    offset,
-                )
-                .ids()
-                .take(PREVIEW_IDS as usize)
-                .collect()
-            }
-            Source::Snowflake(flake) => {
-                flake.bits.check_current(now_ms)?;
-                preview.troubles.extend(ending(&flake.bits, now_ms));
-                let id = |sequence| {
-                    flake.bits.join(Fields {
-                        tick: flake.bits.tick_at(now_ms),
-                        datacenter: 0,
-                        worker: 0,
-                        sequence,
-                    })
-                };
-                (0..PREVIEW_IDS.min(flake.bits.per_tick())).map(id).collect()
-            }
-            Source::Uuid(uuid) => {
-                let mut maker = UuidMaker::new(*uuid, None, &mut rng);
-                preview.ids = vec![String::new(); if uuid.is_named() { 1 } else { PREVIEW_IDS as usize }];
-                preview.ids.iter_mut().for_each(|id| uuid.write(maker.make(now_ms, "example", &mut rng), id));
-                Vec::new()
-            }
-        };
-        for raw in raws {
-            let mut id = String::new();
-            shape.write(raw, 0, now_ms, &mut id);
-            preview.ids.push(id);
-        }
-        Ok(preview)
     }
 
     fn summary(&self, name: &str, entry: &Entry, viewer: Viewer<'_>) -> SequenceView {

@@ -140,7 +140,8 @@ fn join(name: &str, joined: &mut Entry, other: &Entry) -> Result<()> {
             };
             refuse!(
                 Conflict,
-                "TinyID's {name:?} has {}, and {}, so they can repeat each other's IDs; give them one delta and different remainders",
+                "TinyID's {name:?} has {}, and {}, so they can repeat each other's IDs; give them one \
+                 delta and different remainders",
                 describe(joined, ours),
                 describe(other, theirs)
             );

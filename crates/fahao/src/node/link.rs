@@ -140,7 +140,11 @@ impl Link {
     pub fn parse<T: DeserializeOwned>(&self, space: &str, record: &Record) -> Result<T> {
         serde_json::from_str(&record.value).map_err(|error| {
             let (store, key, column) = (&self.name, &record.key, error.column());
-            error!(Conflict, "the record {key:?} in {space} of store {store:?} is unreadable at column {column}; if a newer fahao wrote it, upgrade this node")
+            error!(
+                Conflict,
+                "the record {key:?} in {space} of store {store:?} is unreadable at column {column}; if \
+                 a newer fahao wrote it, upgrade this node"
+            )
         })
     }
 

@@ -13,6 +13,7 @@ mod foreign;
 mod identity;
 mod link;
 mod listing;
+mod preview;
 mod served;
 mod snowflake;
 mod state;

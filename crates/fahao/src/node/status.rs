@@ -8,8 +8,8 @@ use fahao_core::{Code, Error, error};
 
 use super::Node;
 use super::counter::Counted;
-use super::describe::ending;
 use super::link::Calls;
+use super::preview::ending;
 use super::served::{Raw, Served};
 use super::views::{HeldRange, NodeView, Status, StoreView, Trouble};
 use super::watch::LARGE_SKEW_MS;
@@ -197,11 +197,18 @@ impl Node {
                 }
             }));
             troubles.extend(skew_ms.filter(|skew_ms| skew_ms.abs() > LARGE_SKEW_MS).map(|skew_ms| {
-                Trouble::warning(format!("this node's clock differs by {skew_ms} ms from that of store {:?}; check the time service on both", link.name))
+                Trouble::warning(format!(
+                    "this node's clock differs by {skew_ms} ms from that of store {:?}; check the time \
+                     service on both",
+                    link.name
+                ))
             }));
         }
         if let behind_ms @ 1.. = clock.behind_ms() {
-            troubles.push(Trouble::warning(format!("the clock went back and is still {behind_ms} ms behind; no ID repeats, but check this host's time service")));
+            troubles.push(Trouble::warning(format!(
+                "the clock went back and is still {behind_ms} ms behind; no ID repeats, but check this \
+                 host's time service"
+            )));
         }
         for served in self.catalog.all().iter().filter(|served| may_see(served)) {
             // A store that is down has been named once, not once for each of its sequences.

@@ -51,7 +51,8 @@ impl Stores {
             if [MAIN, COORDINATOR].contains(&name.as_str()) {
                 refuse!(
                     BadRequest,
-                    "{MAIN:?} and {COORDINATOR:?} are what definitions call the store and the coordinator; give [stores.{name}] another name"
+                    "{MAIN:?} and {COORDINATOR:?} are what definitions call the store and the coordinator; \
+                     give [stores.{name}] another name"
                 );
             }
             by_name.insert(name.clone(), link(name, url)?);

@@ -76,11 +76,13 @@ impl StoredToken {
 }
 
 type Hash = [u8; 32];
+type Prefix = [u8; 16];
+type Known = HashMap<Prefix, (Hash, Arc<Rights>)>;
 
 #[derive(Default)]
 pub(crate) struct Tokens {
     /// By the first bytes of the hash. The whole is then compared in constant time.
-    known: RwLock<HashMap<[u8; 16], (Hash, Arc<Rights>)>>,
+    known: RwLock<Known>,
     sources: tokio::sync::Mutex<Sources>,
 }
 
@@ -96,7 +98,7 @@ fn hash(secret: &str) -> Hash {
     Sha256::digest(secret).into()
 }
 
-fn prefix(hash: &Hash) -> [u8; 16] {
+fn prefix(hash: &Hash) -> Prefix {
     std::array::from_fn(|index| hash[index])
 }
 

@@ -53,7 +53,8 @@ impl Node {
                 let skew_ms = link.skew_ms.lock().unwrap_or(0);
                 if skew_ms.abs() > LARGE_SKEW_MS {
                     tracing::warn!(
-                        "this node's clock differs by {skew_ms} ms from that of store {:?}; check the time service on both",
+                        "this node's clock differs by {skew_ms} ms from that of store {:?}; check the time \
+                         service on both",
                         link.name
                     );
                 }

@@ -42,7 +42,8 @@ impl Node {
         let Some(reported_ms) = children.iter().map(|child| child.reported_unix_ms.unwrap_or(0)).max() else {
             refuse!(
                 BadRequest,
-                "no Leaf node has worker {worker} under /snowflake/{leaf}/forever; see `fahao doctor` for those that exist"
+                "no Leaf node has worker {worker} under /snowflake/{leaf}/forever; see `fahao doctor` for \
+                 those that exist"
             )
         };
         let now_ms = context.clock.now_ms();

@@ -196,7 +196,10 @@ impl Node {
             return Ok(());
         }
         let Definition { layout, shard_bits, format, zone, .. } = &entry.definition;
-        let ours = json!({"layout": layout, "workers": workers, "shard_bits": shard_bits, "format": format, "zone": zone, "key": entry.fingerprint});
+        let ours = json!({
+            "layout": layout, "workers": workers, "shard_bits": shard_bits, "format": format, "zone": zone,
+            "key": entry.fingerprint,
+        });
         let pinned = link.update("layouts", name, |found| Ok(found.unwrap_or_else(|| ours.clone()))).await?;
         if pinned != ours {
             refuse!(

@@ -135,12 +135,18 @@ impl Counted {
             let store_ms = self.store_time().await?;
             let (mut period, mut times) = periods.at(now_ms);
             if now_ms - store_ms > MOST_AHEAD_MS {
-                tracing::error!("this node's clock is {} s ahead of the store's, whose date is used instead; fix the clock", (now_ms - store_ms) / 1000);
+                tracing::error!(
+                    "this node's clock is {} s ahead of the store's, whose date is used instead; fix \
+                     the clock",
+                    (now_ms - store_ms) / 1000
+                );
                 let (store_period, store_times) = periods.at(store_ms);
                 (period, times) = (store_period, now_ms..now_ms + RECHECK_MS.min(store_times.end - store_ms));
             }
             self.reserver.period.fetch_max(period, Relaxed);
-            self.buffer.iter().for_each(|buffer| _ = buffer.raise_floor(periods.join(period, 0).unwrap_or(u64::MAX)));
+            self.buffer
+                .iter()
+                .for_each(|buffer| _ = buffer.raise_floor(periods.join(period, 0).unwrap_or(u64::MAX)));
             *self.settled.lock() = times;
             Ok(())
         })

@@ -276,11 +276,13 @@ impl Reserver {
         match self.periods {
             Some(_) => error!(
                 Exhausted,
-                "{name:?} {too_few} in this period, which ends at {last}; wait for the next, or use a wider sequence"
+                "{name:?} {too_few} in this period, which ends at {last}; wait for the next, or use a \
+                 wider sequence"
             ),
             None => error!(
                 Exhausted,
-                "{name:?} {too_few} up to its last number, {last}; ask for fewer, raise max, or use a wider sequence"
+                "{name:?} {too_few} up to its last number, {last}; ask for fewer, raise max, or use a \
+                 wider sequence"
             ),
         }
     }

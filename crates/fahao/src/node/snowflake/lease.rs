@@ -257,7 +257,8 @@ impl Worker {
         let until = instant(self.bits.start_ms(slot.horizon + 1));
         error!(
             NoWorker,
-            "worker {pinned} of {:?} is held by {} until {until}; pin another number, or stop that node with --release-on-stop",
+            "worker {pinned} of {:?} is held by {} until {until}; pin another number, or stop that node \
+             with --release-on-stop",
             self.name,
             slot.label
         )
