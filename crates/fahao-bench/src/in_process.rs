@@ -56,7 +56,7 @@ fn shared(threads: usize, sequence: &Sequence) -> f64 {
 fn lead_seconds(sequence: &Sequence) -> f64 {
     let id = sequence.next_blocking().expect("an ID").to_string();
     let unix_ms = block_on(sequence.decode(&id)).expect("a snowflake").unix_ms.expect("its time");
-    unix_ms as f64 / 1e3 - UNIX_EPOCH.elapsed().expect("a clock").as_secs_f64()
+    (unix_ms as f64 / 1e3 - UNIX_EPOCH.elapsed().expect("a clock").as_secs_f64()).max(0.0)
 }
 
 pub fn library(launch: &Launch, report: &mut Report) {

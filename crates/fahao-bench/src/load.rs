@@ -1,5 +1,6 @@
-//! A load generator for HTTP and RESP on loopback, which reads the IDs in every reply.
+//! A load generator for HTTP and RESP on loopback, which checks the IDs in every reply.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io::{Read, Write};
 use std::time::{Duration, Instant};
@@ -8,6 +9,12 @@ use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
 
 use crate::machine;
+
+thread_local! {
+    /// The replies of a run are read only after it, and into memory that earlier runs have touched.
+    /// A load that falls behind lets the server sleep, and waking up would count as its work.
+    static BODIES: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
 
 /// What to send, and how.
 #[derive(Clone)]
@@ -82,7 +89,9 @@ impl Load {
             connection.due.extend(std::iter::repeat_n(due, count));
             count
         };
-        let (mut ids, mut latencies, mut sent, mut answered) = (Vec::new(), Vec::new(), 0, 0);
+        let (mut latencies, mut sent, mut answered) = (Vec::new(), 0, 0);
+        let mut bodies = BODIES.take();
+        bodies.clear();
         let (cpu_before, began) = (machine::cpu_time(pid), Instant::now());
         if self.per_second.is_none() {
             sent = connections.iter_mut().map(|connection| send(connection, self.depth, began)).sum();
@@ -104,7 +113,7 @@ impl Load {
             .expect("epoll");
             for event in &events {
                 let connection = &mut connections[event.token().0];
-                let replies = connection.receive(&mut scratch, &mut ids);
+                let replies = connection.receive(&mut scratch, &mut bodies);
                 let now = Instant::now();
                 answered += replies;
                 latencies.extend(
@@ -120,6 +129,9 @@ impl Load {
             }
         }
         let (elapsed, server_cpu) = (began.elapsed(), machine::cpu_time(pid).saturating_sub(cpu_before));
+        let lines = str::from_utf8(&bodies).expect("text").split_ascii_whitespace();
+        let mut ids: Vec<u64> = lines.map(|id| id.parse().expect("an ID")).collect();
+        BODIES.set(bodies);
         ids.sort_unstable();
         assert!(
             ids.len() >= answered && (!self.distinct || ids.is_sorted_by(|a, b| a < b)),
@@ -139,8 +151,8 @@ impl Load {
 }
 
 impl Connection {
-    /// Reads what has arrived, collects its IDs, and returns how many replies that completes.
-    fn receive(&mut self, scratch: &mut [u8], ids: &mut Vec<u64>) -> usize {
+    /// Reads what has arrived, collects its bodies, and returns how many replies that completes.
+    fn receive(&mut self, scratch: &mut [u8], bodies: &mut Vec<u8>) -> usize {
         while let Ok(read) = self.stream.read(scratch) {
             assert!(read > 0, "the server closed a connection");
             self.input.extend_from_slice(&scratch[..read]);
@@ -150,12 +162,8 @@ impl Connection {
         }
         let (mut rest, mut replies) = (&self.input[..], 0);
         while let Some((body, after)) = split_reply(rest) {
-            let numbers = body.split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
-            ids.extend(
-                numbers.map(|line| {
-                    str::from_utf8(line).ok().and_then(|id| id.parse::<u64>().ok()).expect("an ID")
-                }),
-            );
+            bodies.extend_from_slice(body);
+            bodies.push(b'\n');
             (rest, replies) = (after, replies + 1);
         }
         self.input.drain(..self.input.len() - rest.len());

@@ -86,7 +86,8 @@ pub fn http(launch: &Launch, report: &mut Report) {
         "Peak resident memory under those loads, on SQLite",
         format!("{:.1} MB", machine::peak_megabytes(pid)),
     );
-    let batch = Load::new(node.port, get("/v1/ids/k?count=1000"));
+    let batch =
+        Load { duration: Duration::from_millis(300), ..Load::new(node.port, get("/v1/ids/k?count=1000")) };
     let work = ["HTTP, 1,000 IDs a request", "our one-ID request", "CPU µs"];
     report.compare(work, AtMost(3.0), || batch.run(pid).cpu_micros(), || single.run(pid).cpu_micros());
 }

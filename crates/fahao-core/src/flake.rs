@@ -55,13 +55,12 @@ impl Flake {
     /// Takes 1 to `wanted` IDs from one tick, at most `max_lead` ticks ahead of `now_ms`.
     #[inline]
     pub fn take(&self, now_ms: i64, wanted: u64, max_lead: u64) -> Result<IdRange, Blocked> {
-        let now = self.bits.tick_at(now_ms);
         let (shift, top) = (self.bits.time_shift(), self.bits.per_tick() - 1);
         let mut last = self.last.load(Acquire);
         loop {
             // The tick of `last` was within the limit and the lead when it was begun.
-            let same_tick = now <= last >> shift && last & top != top;
-            let first = if same_tick { last + 1 } else { self.begin_tick(last, now, max_lead)? };
+            let same_tick = last & top != top && now_ms < self.bits.start_ms((last >> shift) + 1);
+            let first = if same_tick { last + 1 } else { self.begin_tick(last, now_ms, max_lead)? };
             let count = wanted.min(top - (first & top) + 1);
             match self.last.compare_exchange_weak(last, first + count - 1, AcqRel, Acquire) {
                 Ok(_) if same_tick => return Ok(IdRange::run(first, count)),
@@ -75,11 +74,12 @@ impl Flake {
     }
 
     /// The first ID of the tick that follows `last`.
-    fn begin_tick(&self, last: u64, now: u64, max_lead: u64) -> Result<u64, Blocked> {
+    #[cold]
+    fn begin_tick(&self, last: u64, now_ms: i64, max_lead: u64) -> Result<u64, Blocked> {
         if last == CLOSED {
             return Err(Blocked::Closed);
         }
-        let old = self.bits.split(last);
+        let (old, now) = (self.bits.split(last), self.bits.tick_at(now_ms));
         let tick = now.max(old.tick + 1);
         if tick > self.bits.last_tick() {
             return Err(Blocked::Ended);

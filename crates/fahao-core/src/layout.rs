@@ -120,10 +120,8 @@ impl Bits {
     }
 
     /// The tick that holds `unix_ms`; 0 before the epoch.
-    #[inline]
     pub fn tick_at(&self, unix_ms: i64) -> u64 {
-        let elapsed_ms = (unix_ms - self.epoch_ms).max(0).unsigned_abs();
-        if self.tick_ms == 1 { elapsed_ms } else { elapsed_ms / self.tick_ms }
+        (unix_ms - self.epoch_ms).max(0).unsigned_abs() / self.tick_ms
     }
 
     /// How many ticks it takes to cover `ms`.
@@ -132,6 +130,7 @@ impl Bits {
     }
 
     /// When `tick` begins.
+    #[inline]
     pub fn start_ms(&self, tick: u64) -> i64 {
         self.epoch_ms.saturating_add_unsigned(tick.saturating_mul(self.tick_ms))
     }

@@ -84,12 +84,23 @@ impl App {
 
     /// The hot path: one ID that is at hand, for a caller who may have it. `None` only means that
     /// the request has to go the long way.
+    ///
+    /// `recent` is the connection's last sequence, which spares it the lock that all threads share.
+    /// One that has left the catalog gives no ID, and so is looked up again.
     #[inline]
-    pub fn try_next(&self, name: &str, token: Option<&str>) -> Option<u64> {
-        self.node.with_open(name, |served| {
-            let is_open = !(self.require_token || served.needs_token());
-            (is_open || self.node.known_rights(token?)?.covers(name)).then(|| served.try_plain())?
-        })
+    pub fn try_next(
+        &self,
+        name: &[u8],
+        token: Option<&str>,
+        recent: &mut Option<Arc<Served>>,
+    ) -> Option<u64> {
+        let served = recent.take().filter(|served| served.name().as_bytes() == name);
+        let served = served.or_else(|| self.node.opened(str::from_utf8(name).ok()?))?;
+        let is_open = !(self.require_token || served.needs_token());
+        let id = (is_open || self.node.known_rights(token?)?.covers(served.name()))
+            .then(|| served.try_plain())??;
+        *recent = Some(served);
+        Some(id)
     }
 
     /// The sequence `name`, if the holder of `token` may draw from it.

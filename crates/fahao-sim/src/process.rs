@@ -109,6 +109,6 @@ impl Process {
 
     /// What the node says of a sequence that it has served.
     pub fn status(&self, name: &str) -> Status {
-        self.node.with_open(name, |served| Some(served.status())).expect("the sequence is in use")
+        self.node.opened(name).expect("the sequence is in use").status()
     }
 }

@@ -4,7 +4,7 @@
 //! implementation needs big numbers and allocation.
 
 use aes::cipher::consts::U16;
-use aes::cipher::{Array, BlockCipherEncrypt};
+use aes::cipher::{Array, BlockCipherEncBackend, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser};
 
 const ROUNDS: u8 = 10;
 
@@ -27,50 +27,55 @@ impl<C: BlockCipherEncrypt<BlockSize = U16>> Ff1<C> {
         let sizes = [left, length - left].map(|digits| u64::from(radix).pow(digits));
         let header =
             0x01_02_01 << 104 | u128::from(radix) << 80 | u128::from(ROUNDS) << 72 | u128::from(left) << 64;
-        let parameters = encrypt(&cipher, header | u128::from(length) << 32 | u128::from(tweak_bytes));
+        let mut block =
+            Array::from((header | u128::from(length) << 32 | u128::from(tweak_bytes)).to_be_bytes());
+        cipher.encrypt_block(&mut block);
+        let parameters = u128::from_be_bytes(block.into());
         Self { cipher, sizes, half_bytes: ((sizes[1] - 1).ilog2() + 1).div_ceil(8), parameters }
     }
 
     /// Maps a number of the domain to another.
-    pub fn encrypt(&self, tweak: &[u8], number: u64) -> u64 {
-        let mask = self.mask(tweak);
-        let (mut a, mut b) = (number / self.sizes[1], number % self.sizes[1]);
-        for round in 0..ROUNDS {
-            let size = self.sizes[usize::from(round % 2)];
-            let sum = a + self.round(mask, round, b) % size;
-            (a, b) = (b, if sum >= size { sum - size } else { sum });
-        }
-        a * self.sizes[1] + b
+    pub fn encrypt(&self, tweak: &[u8], mut number: u64) -> u64 {
+        self.cipher.encrypt_with_backend(Rounds { ff1: self, tweak, number: &mut number, backward: false });
+        number
     }
 
     /// Undoes [`encrypt`](Self::encrypt).
-    pub fn decrypt(&self, tweak: &[u8], number: u64) -> u64 {
-        let mask = self.mask(tweak);
-        let (mut a, mut b) = (number / self.sizes[1], number % self.sizes[1]);
-        for round in (0..ROUNDS).rev() {
-            let size = self.sizes[usize::from(round % 2)];
-            (a, b) = ((b + size - self.round(mask, round, a) % size) % size, a);
-        }
-        a * self.sizes[1] + b
-    }
-
-    /// What all rounds' blocks have in common.
-    fn mask(&self, tweak: &[u8]) -> u128 {
-        let mut block = [0; 16];
-        block[..tweak.len()].copy_from_slice(tweak);
-        self.parameters ^ u128::from_be_bytes(block)
-    }
-
-    #[inline]
-    fn round(&self, mask: u128, round: u8, half: u64) -> u64 {
-        let block = u64::from(round) << (8 * self.half_bytes) | half;
-        (encrypt(&self.cipher, mask ^ u128::from(block)) >> 64) as u64
+    pub fn decrypt(&self, tweak: &[u8], mut number: u64) -> u64 {
+        self.cipher.encrypt_with_backend(Rounds { ff1: self, tweak, number: &mut number, backward: true });
+        number
     }
 }
 
-#[inline]
-fn encrypt(cipher: &impl BlockCipherEncrypt<BlockSize = U16>, block: u128) -> u128 {
-    let mut block = Array::from(block.to_be_bytes());
-    cipher.encrypt_block(&mut block);
-    u128::from_be_bytes(block.into())
+/// All ten rounds as one job for the cipher, whose set-up for a job costs more than a block does.
+struct Rounds<'a, C> {
+    ff1: &'a Ff1<C>,
+    tweak: &'a [u8],
+    number: &'a mut u64,
+    backward: bool,
+}
+
+impl<C> BlockSizeUser for Rounds<'_, C> {
+    type BlockSize = U16;
+}
+
+impl<C> BlockCipherEncClosure for Rounds<'_, C> {
+    #[inline(always)]
+    fn call<B: BlockCipherEncBackend<BlockSize = U16>>(self, cipher: &B) {
+        let (Ff1 { sizes, half_bytes, parameters, .. }, mut tweak) = (self.ff1, [0; 16]);
+        tweak[..self.tweak.len()].copy_from_slice(self.tweak);
+        let common = parameters ^ u128::from_be_bytes(tweak);
+        let (mut a, mut b) = (*self.number / sizes[1], *self.number % sizes[1]);
+        for step in 0..ROUNDS {
+            let (round, half) = if self.backward { (ROUNDS - 1 - step, a) } else { (step, b) };
+            let input = u64::from(round) << (8 * half_bytes) | half;
+            let mut block = Array::from((common ^ u128::from(input)).to_be_bytes());
+            cipher.encrypt_block_inplace(&mut block);
+            let size = sizes[usize::from(round % 2)];
+            let noise = (u128::from_be_bytes(block.into()) >> 64) as u64 % size;
+            let reduced = |sum| if sum >= size { sum - size } else { sum };
+            (a, b) = if self.backward { (reduced(b + size - noise), a) } else { (b, reduced(a + noise)) };
+        }
+        *self.number = a * sizes[1] + b;
+    }
 }

@@ -117,7 +117,7 @@ pub async fn monitor(call: &Call<'_>, is_cache: bool) -> Reply {
                 held.filter(|served| call.app.may_see(&caller, served)).map(|served| served.name().into()),
             );
         }
-        let ranges = |name: &str| call.app.node.with_open(name, |served| served.held_ranges());
+        let ranges = |name: &str| call.app.node.opened(name)?.held_ranges();
         let rows = names.into_iter().map(|name| cache_row(ranges(&name), name)).collect();
         Monitor {
             columns: &["name", "init", "next", "pos", "value0", "max0", "step0", "value1", "max1", "step1"],

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fahao::internal::Problem;
+use fahao::internal::{Problem, Served};
 use fahao_core::Error;
 
 use self::call::Call;
@@ -33,6 +33,7 @@ const CLOSE: &str = "Connection: close\r\n";
 pub struct Http {
     app: Arc<App>,
     peer: SocketAddr,
+    recent: Option<Arc<Served>>,
     has_sent_continue: bool,
 }
 
@@ -40,7 +41,7 @@ impl Protocol for Http {
     const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
     fn new(app: Arc<App>, peer: SocketAddr) -> Self {
-        Self { app, peer, has_sent_continue: false }
+        Self { app, peer, recent: None, has_sent_continue: false }
     }
 
     async fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step {
@@ -81,7 +82,12 @@ impl Http {
     /// The hot path: a plain request for one ID that is at hand. It allocates nothing, and gives
     /// the same reply that [`answer`](Self::answer) would.
     #[inline]
-    fn answer_at_once(&self, request: &Request<'_>, connection: &str, output: &mut Vec<u8>) -> Option<()> {
+    fn answer_at_once(
+        &mut self,
+        request: &Request<'_>,
+        connection: &str,
+        output: &mut Vec<u8>,
+    ) -> Option<()> {
         if !matches!(request.method, "GET" | "POST")
             || !request.query.is_empty()
             || !matches!(request.accept, "" | "*/*")
@@ -102,7 +108,7 @@ impl Http {
             )
         };
         let mut digits = itoa::Buffer::new();
-        let id = digits.format(self.app.try_next(name, request.token)?);
+        let id = digits.format(self.app.try_next(name.as_bytes(), request.token, &mut self.recent)?);
         wire::write_head(200, content_type, id.len() + end.len(), [connection, ""], output);
         output.extend_from_slice(id.as_bytes());
         output.extend_from_slice(end.as_bytes());

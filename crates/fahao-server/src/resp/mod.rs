@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fahao::internal::Request;
+use fahao::internal::{Request, Served};
 use fahao_core::{Error, Result, error, refuse};
 
 use crate::app::App;
@@ -17,6 +17,7 @@ pub struct Resp {
     app: Arc<App>,
     /// Kept rather than what it allows, so that revoking it ends its use here too.
     token: Option<String>,
+    recent: Option<Arc<Served>>,
     is_resp3: bool,
     client_name: Option<String>,
     /// The commands since MULTI, which some clients wrap every pipeline in.
@@ -28,7 +29,7 @@ impl Protocol for Resp {
     const IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
     fn new(app: Arc<App>, _: SocketAddr) -> Self {
-        Self { app, token: None, is_resp3: false, client_name: None, queued: None }
+        Self { app, token: None, recent: None, is_resp3: false, client_name: None, queued: None }
     }
 
     async fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step {
@@ -44,8 +45,7 @@ impl Protocol for Resp {
         if let [command, name] = arguments[..]
             && command.eq_ignore_ascii_case(b"INCR")
             && self.queued.is_none()
-            && let Some(id) =
-                str::from_utf8(name).ok().and_then(|name| self.app.try_next(name, self.token.as_deref()))
+            && let Some(id) = self.app.try_next(name, self.token.as_deref(), &mut self.recent)
         {
             wire::write_number(b':', id, output);
             return Step::Answered(length);

@@ -11,6 +11,7 @@ pub type Arguments<'a> = smallvec::SmallVec<[&'a [u8]; 3]>;
 
 /// The first command in `input` and its length, `None` if it is not all there, or why the stream
 /// cannot be followed.
+#[inline]
 pub fn parse(input: &[u8]) -> Result<Option<(Arguments<'_>, usize)>, &'static str> {
     let window = &input[..input.len().min(MAX_REQUEST_BYTES)];
     match if window.starts_with(b"*") { array(window) } else { inline(window) } {
@@ -19,6 +20,7 @@ pub fn parse(input: &[u8]) -> Result<Option<(Arguments<'_>, usize)>, &'static st
     }
 }
 
+#[inline]
 fn array(input: &[u8]) -> Result<Option<(Arguments<'_>, usize)>, &'static str> {
     let mut rest = input;
     let Some(count) = length(&mut rest, b'*', MAX_ARGUMENTS)? else { return Ok(None) };

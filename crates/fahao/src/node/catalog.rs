@@ -63,10 +63,9 @@ impl Catalog {
 }
 
 impl Node {
-    /// Applies `use_it` to the sequence `name` if it is open, without touching its reference count.
-    #[inline]
-    pub fn with_open<T>(&self, name: &str, use_it: impl FnOnce(&Arc<Served>) -> Option<T>) -> Option<T> {
-        self.catalog.open.read().get(name).and_then(use_it)
+    /// The sequence `name`, if it is open.
+    pub fn opened(&self, name: &str) -> Option<Arc<Served>> {
+        self.catalog.open.read().get(name).cloned()
     }
 
     /// The sequence `name`, opened if this is its first use here.
@@ -78,10 +77,6 @@ impl Node {
         opened.unwrap_or_else(|| {
             Err(error!(StoreUnavailable, "the store did not say within {DEADLINE:?} whether {name:?} exists"))
         })
-    }
-
-    pub(crate) fn opened(&self, name: &str) -> Option<Arc<Served>> {
-        self.with_open(name, |served| Some(served.clone()))
     }
 
     async fn open_sequence(&self, name: &str) -> Result<Arc<Served>> {

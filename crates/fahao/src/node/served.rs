@@ -116,6 +116,7 @@ impl Served {
     }
 
     /// The sequence's name.
+    #[inline]
     pub fn name(&self) -> &str {
         &self.name
     }
