@@ -29,6 +29,7 @@ pub(crate) struct Demand {
     /// The usage at the last refill that succeeded.
     pub then: Usage,
     pub now: Usage,
+    #[cfg_attr(not(feature = "embedded"), expect(dead_code, reason = "only the snowflake cache reads it"))]
     pub held: u64,
     /// How many IDs callers are waiting for.
     pub waiting: u64,
