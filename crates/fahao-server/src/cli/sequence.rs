@@ -197,7 +197,20 @@ impl Command {
                     .await?;
                 let all = reply.get("sequences").cloned().unwrap_or_else(|| json!([reply]));
                 self.client.show(&reply, |_| table(&[("NAME", "/name"), ("NO ID BELOW", "/floor")], &all));
-                return Ok(());
+                let skipped = reply["skipped"].as_array().into_iter().flatten();
+                let reasons: Vec<_> = skipped
+                    .map(|trouble| {
+                        format!(
+                            "\n  {}: {}",
+                            trouble["sequence"],
+                            trouble["detail"].as_str().unwrap_or_default()
+                        )
+                    })
+                    .collect();
+                if reasons.is_empty() {
+                    return Ok(());
+                }
+                return Err(error!(Conflict, "not every counter was advanced:{}", reasons.concat()));
             }
             Action::Create { name, keys } => ("PUT", path(name, ""), Some(keys.to_json()?)),
             Action::Show { name } => ("GET", path(name, ""), None),

@@ -1,7 +1,7 @@
 //! Looking at and changing sequences and tokens. The router has checked for the admin token.
 
 use fahao::Definition;
-use fahao::internal::{Advanced, Filter, TokenView};
+use fahao::internal::{Filter, TokenView};
 use fahao_core::error;
 use fahao_core::limits::MAX_PAGE;
 use schemars::JsonSchema;
@@ -29,11 +29,6 @@ pub struct MoveBody {
 pub struct AdoptBody {
     /// The worker number of a Leaf node that is dead for good.
     worker: u64,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct AdvancedAll {
-    sequences: Vec<Advanced>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -79,7 +74,7 @@ pub async fn advance(call: &Call<'_>) -> Outcome {
 }
 
 pub async fn advance_all(call: &Call<'_>) -> Outcome {
-    Ok(Reply::json(&AdvancedAll { sequences: call.app.node.advance_all(call.body()?).await? }))
+    Ok(Reply::json(&call.app.node.advance_all(call.body()?).await?))
 }
 
 pub async fn relocate(call: &Call<'_>) -> Outcome {

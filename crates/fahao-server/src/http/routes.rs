@@ -1,7 +1,8 @@
 //! fahao's own routes. The router and the OpenAPI document are both made from this one table.
 
 use fahao::internal::{
-    Advance, Advanced, Lease, NodeView, Preview, Problem, Rights, SequencePage, SequenceView, TokenView,
+    Advance, Advanced, AdvancedAll, Lease, NodeView, Preview, Problem, Rights, SequencePage, SequenceView,
+    TokenView,
 };
 use fahao::{Decoded, Definition};
 use fahao_core::error;
@@ -9,7 +10,7 @@ use fahao_core::limits::{MAX_BATCH, MAX_LEASE, MAX_PAGE};
 use futures_util::future::BoxFuture;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::admin::{self, AdoptBody, AdvancedAll, MoveBody, Patch, TokenList};
+use super::admin::{self, AdoptBody, MoveBody, Patch, TokenList};
 use super::call::{Call, decode_segment};
 use super::ids::{self, IdList};
 use super::reply::Reply;
@@ -191,12 +192,14 @@ pub async fn answer(mut call: Call<'_>) -> Reply {
         }
         let caller = call.caller().await;
         let by = caller.admin()?;
-        let reply = (route.handler)(&call).await?;
+        let reply = (route.handler)(&call).await;
+        // One that failed may have been carried out in part.
         if method != "GET" {
+            let failed = reply.as_ref().err().map(|problem| problem.code.as_str());
             let body = String::from_utf8_lossy(&call.request.body);
-            tracing::info!(action = route.id, name = ?call.name(), ?by, from = %call.peer, ?body, "administrative change");
+            tracing::info!(action = route.id, name = ?call.name(), ?by, from = %call.peer, ?body, failed, "administrative change");
         }
-        Ok(reply)
+        reply
     };
     outcome.await.unwrap_or_else(|problem| {
         // A client that is told how to fetch instead has met no error, and neither has a probe.

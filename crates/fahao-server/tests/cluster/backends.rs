@@ -52,6 +52,24 @@ fn outage(server: &Server, node: &Node) {
     assert!(wait_until("the node recovers", || node.try_ids("held", 1))[0] > 500);
 }
 
+#[test]
+fn a_node_that_serves_only_uuids_stays_ready_without_its_store() {
+    let server = Server::redis();
+    let nodes = ["uuid", "strict"].map(|name| {
+        let node = launch().store(&server.url()).toml("[sequences.strict]\nkind = 'strict'").start();
+        ["uuid", name].iter().for_each(|name| _ = node.get(&format!("/v1/ids/{name}")).ok());
+        node
+    });
+    server.kill();
+    for node in &nodes {
+        wait_until("the outage is noticed", || {
+            (node.get("/v1/node").json()["stores"][0]["healthy"] == false).then_some(()).ok_or("healthy")
+        });
+        node.get("/v1/ids/uuid").ok();
+    }
+    assert_eq!(nodes.each_ref().map(|node| node.get("/readyz").status), [200, 503]);
+}
+
 fn lost_replies(server: &Server, url: &str, direct: &Node) {
     let proxy = Proxy::to(server.port());
     let node = launch().store(&proxy.url(url)).args(&["--store-timeout", "2s"]).prepare();

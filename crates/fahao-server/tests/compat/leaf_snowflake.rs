@@ -131,6 +131,10 @@ fn a_retired_leafs_number_is_used_only_once_it_is_adopted() {
     {
         assert_contains(&refusal(&node, &adopt(worker)), why);
     }
+    let child = format!("{}/10.0.0.1:8080-0000000001", path.forever());
+    path.workers_after(vec![format!("set {child} garbled")]);
+    assert_contains(&refusal(&node, &adopt("1")), "cannot be read");
+    path.workers_after(vec![format!(r#"set {child} {{"timestamp":{dead}}}"#)]);
     node.run(&adopt("1"));
     assert_contains(&refusal(&node, &adopt("1")), "no Leaf node");
     assert_eq!(worker(&path.launch("my-leaf").start()), 1);

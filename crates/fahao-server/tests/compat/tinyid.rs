@@ -252,6 +252,21 @@ fn databases_that_could_repeat_each_other_are_refused() {
 }
 
 #[test]
+fn a_new_delta_does_not_lead_a_lagging_database_through_the_ids_of_another() {
+    let databases = [database("('order', 0, 10, 2, 0)"), database("('order', 5000, 10, 2, 1)")];
+    let node = on_both(patient(), &databases[0].url, &databases[1].url).start();
+    call(&node, "nextSegmentIdSimple", "order");
+    databases.iter().for_each(|database| _ = database.sql("UPDATE tiny_id_info SET delta = 3"));
+    for remainder in [0, 1] {
+        let segment = wait_until("the new delta is served", || {
+            let body = call(&node, "nextSegmentIdSimple", "order");
+            if body.ends_with(&format!(",3,{remainder}")) { Ok(numbers(&body)) } else { Err(body) }
+        });
+        assert!(ids_of(&segment)[0] > 5000, "{segment:?}");
+    }
+}
+
+#[test]
 fn a_name_with_two_counters_is_refused() {
     let database = database("('order', 5000, 10, 1, 0)");
     database.sql(&format!("{LEAF_ALLOC}; INSERT INTO leaf_alloc (biz_tag, step) VALUES ('order', 10)"));

@@ -43,6 +43,21 @@ fn a_node_with_another_key_refuses() {
 }
 
 #[test]
+fn a_key_file_is_read_as_an_editor_saves_it() {
+    let (key, node) = ("0f".repeat(32), launch().env("KEY", &"0f".repeat(32)).start());
+    node.create("clean", r#"{"scramble":{"digits":9,"key_env":"KEY"}}"#);
+    let expected = node.ids("clean", 3);
+    for (name, text) in [("unix", format!("{key}\n")), ("windows", format!("\u{feff}{key}\r\n"))] {
+        node.write(name, &text);
+        node.create(
+            name,
+            &format!(r#"{{"scramble":{{"digits":9,"key_file":{:?}}}}}"#, node.dir().join(name)),
+        );
+        assert_eq!(node.ids(name, 3), expected);
+    }
+}
+
+#[test]
 fn a_coupon_is_checked_as_it_was_typed() {
     let node = launch().start();
     node.run(&["sequence", "create", "gift", "--scramble", "code=8", "--format", "{id}{check}"]);

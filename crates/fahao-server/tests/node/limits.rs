@@ -1,7 +1,9 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::task::{Context, Poll, Waker};
 
-use fahao_testkit::wait_until;
+use fahao::{Code, Fahao, block_on};
+use fahao_testkit::{Server, wait_until};
 
 use crate::common::*;
 use crate::exchange;
@@ -104,6 +106,19 @@ fn a_connection_beyond_the_limit_is_told_so() {
     assert_has(&exchange(node.port, ""), "\"overloaded\"");
     drop(held);
     wait_until("there is room again", || node.try_ids("default", 1));
+}
+
+#[test]
+fn the_caller_after_the_most_that_may_wait_is_told_so() {
+    let store = Server::sqlite();
+    let fahao = block_on(Fahao::open(&store.url())).unwrap();
+    // One ID a trip, so that no batch is ever complete.
+    let slow = block_on(fahao.create("slow", &r#"{"step":1,"max_step":1}"#.parse().unwrap())).unwrap();
+    let mut callers: Vec<_> = (0..=65_536).map(|_| Box::pin(slow.next_batch(100_000))).collect();
+    let mut context = Context::from_waker(Waker::noop());
+    let mut polled = callers.iter_mut().map(|caller| caller.as_mut().poll(&mut context));
+    assert!(polled.by_ref().take(65_536).all(|outcome| outcome.is_pending()));
+    assert!(matches!(polled.next(), Some(Poll::Ready(Err(error))) if error.code() == Code::Overloaded));
 }
 
 #[test]

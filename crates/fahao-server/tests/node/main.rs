@@ -8,6 +8,7 @@ mod common;
 mod formats;
 mod limits;
 mod manual;
+mod recovery;
 mod segments;
 mod settings;
 mod snowflakes;

@@ -109,6 +109,15 @@ fn every_configuration_loads_and_every_definition_is_sound() {
 }
 
 #[test]
+fn the_manual_and_the_openapi_document_name_every_route() {
+    let document = launch().start().get("/openapi.json").ok().json();
+    let manual = std::fs::read_to_string(format!("{ROOT}/docs/api.md")).unwrap();
+    let paths = document["paths"].as_object().unwrap();
+    assert!(paths.len() > 15);
+    paths.keys().for_each(|path| assert_has(&manual, path.trim_start_matches("/v1/sequences/{name}")));
+}
+
+#[test]
 fn the_example_configuration_runs_and_has_every_key() {
     let example = std::fs::read_to_string(format!("{ROOT}/deploy/fahao.toml")).unwrap();
     let node = launch().toml(&example).start();

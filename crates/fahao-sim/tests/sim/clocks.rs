@@ -148,3 +148,20 @@ fn a_layout_warns_serves_its_last_tick_and_is_then_exhausted() {
         assert_eq!((error.code(), fields.tick, fields.sequence), (Code::Exhausted, 4095, 3));
     });
 }
+
+#[test]
+fn a_cached_ring_is_refilled_at_its_padding_factor() {
+    for (padding_factor, is_refilled) in [(90, true), (10, false)] {
+        script(async |cluster| {
+            let tuning = format!(r#""padding_factor":{padding_factor},"schedule_interval":"1h""#);
+            cluster.define(IDS, &format!(r#"{{"kind":"snowflake","cached":true,{tuning}}}"#));
+            let process = boot(cluster).await;
+            process.next(IDS).await.unwrap();
+            sleep(SECOND).await;
+            let full = process.status(IDS).held.unwrap().0;
+            process.draw(IDS, full / 2).await.unwrap();
+            sleep(5 * SECOND).await;
+            assert_eq!(process.status(IDS).held.unwrap().0 > full * 3 / 4, is_refilled);
+        });
+    }
+}

@@ -191,7 +191,9 @@ fn a_wild_clock_does_not_drag_the_date_along() {
             let (right, wild) = (boot(cluster).await, cluster.machine());
             right.next(IDS).await.unwrap();
             wild.set_clock(offset_ms);
-            assert_eq!(next_within(&wild.start().await.unwrap(), 0).await / 1_000_000, FIRST_DAY);
+            let wild = wild.start().await.unwrap();
+            assert_eq!(next_within(&wild, 0).await / 1_000_000, FIRST_DAY);
+            wild.advance(IDS, Advance::By(Big(10))).await.unwrap();
             assert_eq!(right.draw(IDS, 3000).await.unwrap()[2999] / 1_000_000, FIRST_DAY);
         });
     }

@@ -3,7 +3,7 @@
 use fahao::Code;
 use fahao::internal::Advance;
 use fahao_core::notation::Big;
-use fahao_sim::{Backup, SECOND, script, sleep};
+use fahao_sim::{Backup, SECOND, Weather, script, sleep};
 
 use crate::{IDS, SNOWFLAKE, boot, code, next_within};
 
@@ -83,6 +83,40 @@ fn a_counter_that_vanished_from_its_store_is_not_made_anew() {
         assert_eq!(code(boot(cluster).await.next(IDS).await), Some(Code::StoreRewound));
         process.advance(IDS, MARGIN).await.unwrap();
         assert!(next_within(&process, 0).await > 1030);
+    });
+}
+
+#[test]
+fn a_move_that_a_restore_undid_is_put_back_by_a_node_that_saw_it() {
+    script(async |cluster| {
+        cluster.add_other_store();
+        cluster.define(IDS, KINDS[1]);
+        let witness = boot(cluster).await;
+        witness.draw(IDS, 30).await.unwrap();
+        let before_the_move = cluster.main.backup();
+        witness.relocate(IDS, "other").await.unwrap();
+        witness.draw(IDS, 30).await.unwrap();
+        cluster.main.restore(before_the_move);
+        sleep(2 * SECOND).await;
+        assert_eq!([boot(cluster).await.next(IDS).await, witness.next(IDS).await], [Ok(61), Ok(62)]);
+    });
+}
+
+#[test]
+fn an_outage_does_not_revive_a_sequence_that_was_retired_while_not_in_use() {
+    script(async |cluster| {
+        cluster.add_other_store();
+        let machine = cluster.machine();
+        let process = machine.start().await.unwrap();
+        process.create(IDS, r#"{"kind":"strict","store":"other"}"#).await.unwrap();
+        process.next(IDS).await.unwrap();
+        process.stop().await;
+        let process = machine.start().await.unwrap();
+        boot(cluster).await.retire(IDS).await.unwrap();
+        sleep(2 * SECOND).await;
+        machine.set_weather_to(&cluster.main, Weather::Down);
+        sleep(2 * SECOND).await;
+        assert_eq!(code(process.next(IDS).await), Some(Code::UnknownSequence));
     });
 }
 

@@ -74,7 +74,8 @@ impl Dial for Sqlite {
 
     async fn dial(&self) -> Result<Handle> {
         let failed = |error| explain::<Self>(&error);
-        let absent = self.read_only && self.path.try_exists().is_ok_and(|exists| !exists);
+        let is_new = self.path.try_exists().is_ok_and(|exists| !exists);
+        let absent = self.read_only && is_new;
         let options = SqliteConnectOptions::new()
             .filename(if absent { Path::new(":memory:") } else { &self.path })
             .read_only(self.read_only)
@@ -88,6 +89,11 @@ impl Dial for Sqlite {
             ))
         })?;
         let mut handle = Handle { connection, file: file_identity(&self.path).filter(|_| !absent) };
+        // It may come to hold scrambling keys. The log, which is made next, takes the same mode.
+        #[cfg(unix)]
+        if is_new && !self.read_only {
+            _ = std::fs::set_permissions(&self.path, std::os::unix::fs::PermissionsExt::from_mode(0o600));
+        }
         if !self.read_only {
             Self::run(&mut handle, DURABLE, &[]).await.map_err(failed)?;
             let mode = Self::run(&mut handle, "PRAGMA journal_mode = WAL", &[]).await.map_err(failed)?;

@@ -54,10 +54,18 @@ impl Context {
             return Ok(None);
         }
         self.stores.main.ready().await?;
-        let entry = match self.record(name).await? {
+        // Taken before the read, so that a change in between is not mistaken for a loss.
+        let remembered = self.memory.entry(name);
+        let stored = match (self.record(name).await?, &remembered) {
+            (Some(stored), Some(remembered)) if remembered.outranks(&stored) => {
+                Some(self.put_back(name, remembered, &stored).await?)
+            }
+            (stored, _) => stored,
+        };
+        let entry = match stored {
             Some(entry) if entry.phase == Phase::Creating => Some(self.finish_creating(name, &entry).await?),
             Some(entry) => Some(self.with_rows(name, entry).await?),
-            None if self.memory.entry(name).is_some_and(|entry| entry.origin == Origin::Fahao) => refuse!(
+            None if remembered.as_ref().is_some_and(|entry| entry.origin == Origin::Fahao) => refuse!(
                 StoreRewound,
                 "the store has lost the definition of {name:?}, which this node has served; restore it by running \
                  `fahao sequence advance` against this node"
@@ -68,7 +76,28 @@ impl Context {
                 found => found,
             },
         };
+        if let Some((remembered, entry)) = remembered.zip(entry.as_ref()) {
+            self.level_restriped(&remembered, entry).await?;
+        }
         Ok(entry.map(Arc::new))
+    }
+
+    /// Replaces `stored` by the entry that the store has forgotten. If IDs were issued under
+    /// another definition meanwhile, the counters come back flagged.
+    async fn put_back(&self, name: &str, remembered: &Entry, stored: &Entry) -> Result<Entry> {
+        tracing::error!(
+            "the store has lost a change to {name:?}, as after a restore or a failover, and this node puts \
+             it back; run `fahao sequence advance --all --by MARGIN`"
+        );
+        let was_replaced = remembered.redefinition(stored).is_some() && remembered.is_counter();
+        let flag = |entry: &mut Entry| {
+            for home in entry.homes.iter_mut().filter(|_| was_replaced) {
+                home.rewound =
+                    home.rewound.max(Some(self.memory.mark(name, home.offset).max(home.floor + 1)));
+            }
+            Ok(())
+        };
+        self.change(name, remembered, flag).await.map(Arc::unwrap_or_clone)
     }
 
     /// As [`load`](Self::load), but the sequence must exist and not be retired.
@@ -84,7 +113,7 @@ impl Context {
     }
 
     /// Changes an entry and announces it. `known` stands in where the store has no record, as for
-    /// a row of Leaf's, and has the rows' latest facts.
+    /// a row of Leaf's, or has gone back to an earlier one. It also has the rows' latest facts.
     pub async fn change(
         &self,
         name: &str,
@@ -92,11 +121,17 @@ impl Context {
         change: impl Fn(&mut Entry) -> Result<()>,
     ) -> Result<Arc<Entry>> {
         let changed = |found: Option<Entry>| {
-            let mut entry = found.unwrap_or_else(|| known.clone());
+            let mut entry =
+                found.clone().filter(|found| !known.outranks(found)).unwrap_or_else(|| known.clone());
             if entry.origin != Origin::Fahao {
                 entry.take_rows_from(known);
             }
-            change(&mut entry).map(|()| entry)
+            change(&mut entry)?;
+            // A time and not a count, so that a change made after a restore outranks those that were lost.
+            if found.as_ref() != Some(&entry) {
+                entry.changed_unix_ms = self.host.wall_ms().max(entry.changed_unix_ms + 1);
+            }
+            Ok(entry)
         };
         let entry = self.stores.main.update(SEQUENCES, name, changed).await?;
         self.announce(name).await?;

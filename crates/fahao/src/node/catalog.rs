@@ -144,11 +144,17 @@ impl Node {
         Ok(listing.0.contains(&hash(name)))
     }
 
-    /// Brings `name` in line with the store, if it is open.
+    /// Brings `name` in line with the store, if it is open or remembered.
     pub(crate) async fn reload(&self, name: &str) -> Result<()> {
         let _turn = self.catalog.lane(name).await;
         let Some(served) = self.opened(name) else {
             self.catalog.listing.lock().await.0.insert(hash(name));
+            // An outage would open it as it is remembered.
+            if self.context.memory.entry(name).is_some()
+                && let Ok(Some(entry)) = self.context.load(name).await
+            {
+                self.context.memory.remember(name, &entry);
+            }
             return Ok(());
         };
         let entry = self.context.load(name).await.and_then(|entry| entry.ok_or_else(|| unknown(name)));

@@ -71,7 +71,7 @@ impl Node {
             }
             _ => {}
         }
-        // The ranges of a scrambled sequence would let their reader work back to the counter.
+        // The ranges of a scrambled sequence would pair each ID that their reader draws with its number.
         let shows_ranges = !plan.form.is_scrambled() || viewer.rights.is_some_and(|rights| rights.admin);
         if let (Some(status), Some(served), true) = (&mut view.status, self.opened(name), shows_ranges) {
             status.ranges = served.held_ranges();

@@ -1,6 +1,6 @@
 //! A sequence as the main store records it.
 
-use fahao_core::definition::{Definition, Kind};
+use fahao_core::definition::{Definition, Kind, change};
 use fahao_core::plan::{self, Plan};
 use fahao_core::shape::{Key, Shape};
 use fahao_core::{Error, Result, error, refuse};
@@ -75,6 +75,11 @@ pub(crate) struct Entry {
     pub fingerprint: Option<String>,
     /// The `step` of Leaf's or TinyID's row when last read.
     pub row_step: Option<u64>,
+    /// When it was created, and last changed. They only tell a restored or recreated entry from this one.
+    #[serde(default)]
+    pub created_unix_ms: i64,
+    #[serde(default)]
+    pub changed_unix_ms: i64,
 }
 
 impl Entry {
@@ -94,6 +99,24 @@ impl Entry {
 
     pub fn is_counter(&self) -> bool {
         matches!(self.definition.kind, Kind::Segment | Kind::Strict)
+    }
+
+    /// What makes `other` a different sequence, if it is one.
+    pub fn redefinition(&self, other: &Self) -> Option<String> {
+        let (mut before, after) = (self.effective(), other.effective());
+        // A move changes the store, and TinyID's rows may change their delta.
+        (before.store, before.stride) = (after.store.clone(), after.stride);
+        let key = (self.fingerprint != other.fingerprint).then(|| "it has another key".into());
+        change::frozen_difference(&before, &after).or(key)
+    }
+
+    /// Whether a store that once confirmed this entry, and now has `stored`, has forgotten it:
+    /// `stored` is an earlier state of it, or a sequence that was created in its place.
+    pub fn outranks(&self, stored: &Self) -> bool {
+        match self.redefinition(stored) {
+            Some(_) => self.origin == Origin::Fahao && self.created_unix_ms < stored.created_unix_ms,
+            None => self.changed_unix_ms > stored.changed_unix_ms,
+        }
     }
 
     /// The transforms, with the key that this node has for them.

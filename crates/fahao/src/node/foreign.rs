@@ -89,6 +89,29 @@ impl Context {
         Ok(entry)
     }
 
+    /// Raises every row of `now` to the highest, if their delta or a remainder was edited since
+    /// `before`. A row that lags would otherwise walk through IDs that another has issued.
+    pub async fn level_restriped(&self, before: &Entry, now: &Entry) -> Result<()> {
+        let has_shifted =
+            |old: &Home| now.homes.iter().any(|home| home.store == old.store && home.offset != old.offset);
+        let is_restriped =
+            before.definition.stride != now.definition.stride || before.homes.iter().any(has_shifted);
+        if now.origin != Origin::TinyId || !is_restriped {
+            return Ok(());
+        }
+        let mut rows = Vec::new();
+        for home in &now.homes {
+            let link = self.stores.of(home).await?;
+            let row = link.call(link.store.read(home.table, &home.key)).await?;
+            rows.extend(row.map(|row| (home, row.value.max(0).unsigned_abs())));
+        }
+        let highest = rows.iter().map(|(_, value)| *value).max().unwrap_or(0);
+        for (home, _) in rows {
+            self.create_counter(now, home, highest).await?;
+        }
+        Ok(())
+    }
+
     /// Joins the rows of all TinyID databases. One that is down is taken as this node last saw it.
     pub async fn tiny_id(&self, name: &str) -> Result<Option<Entry>> {
         let known = self.memory.entry(name).filter(|entry| entry.origin == Origin::TinyId);

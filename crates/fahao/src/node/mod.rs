@@ -25,7 +25,7 @@ mod watch;
 
 pub(crate) mod exports {
     pub use super::Node;
-    pub use super::admin::{Advance, Advanced};
+    pub use super::admin::{Advance, Advanced, AdvancedAll};
     pub use super::counter::Reserved;
     pub use super::describe::{Filter, Viewer};
     pub use super::doctor::{Diagnosis, diagnose};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use fahao_core::decode::{Decoded, decode};
-use fahao_core::definition::{Access, change};
+use fahao_core::definition::Access;
 use fahao_core::limits::{MAX_BATCH, MAX_LEASE, check_count};
 use fahao_core::plan::Source;
 use fahao_core::range::IdRange;
@@ -75,12 +75,7 @@ impl Served {
 
     /// Takes in a changed entry. Fails if it is no longer the same sequence.
     pub(crate) fn update(&self, entry: Arc<Entry>) -> Result<()> {
-        let old = self.entry();
-        let (mut before, after) = (old.effective(), entry.effective());
-        // A move changes the store, and TinyID's rows may change their delta.
-        (before.store, before.stride) = (after.store.clone(), after.stride);
-        let key = (old.fingerprint != entry.fingerprint).then(|| "it has another key".into());
-        if let Some(difference) = change::frozen_difference(&before, &after).or(key) {
+        if let Some(difference) = self.entry().redefinition(&entry) {
             refuse!(Conflict, "{:?} was defined anew in the store: {difference}", self.name);
         }
         match (&self.raw, entry.plan()?.source) {

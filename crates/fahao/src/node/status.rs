@@ -135,7 +135,7 @@ impl Served {
         self.trouble().map(Trouble::from).into_iter().chain(warning).collect()
     }
 
-    /// Whether it could issue an ID now without the main store.
+    /// Whether it could issue an ID now without the main store; `None` for UUIDs, which always can.
     fn stands_alone(&self) -> Option<bool> {
         match &self.raw {
             Raw::Counter(counted) => {
@@ -152,13 +152,14 @@ impl Served {
 
 impl Node {
     /// Why the node should get no traffic, if it should not. With its store down it stays ready
-    /// for as long as any counter or snowflake in use can issue.
+    /// for as long as any counter or snowflake in use can issue, or if it serves only UUIDs.
     pub fn unready(&self) -> Option<Error> {
         if self.is_stopped() {
             return Some(crate::engine::stopped());
         }
         let trouble = self.context.stores.main.trouble()?;
-        let can_issue = self.catalog.all().iter().any(|served| served.stands_alone() == Some(true));
+        let best = self.catalog.all().iter().map(|served| served.stands_alone()).max();
+        let can_issue = best.is_some_and(|best| best.unwrap_or(true));
         (!can_issue).then_some(trouble)
     }
 

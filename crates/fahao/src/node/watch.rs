@@ -91,7 +91,9 @@ impl Node {
             seen.and_then(|seen| feed.since(seen)).map(|names| names.map(String::from).collect());
         let names = named.unwrap_or_else(|| self.catalog.rota.lock().iter().cloned().collect());
         for names in names.chunks(8) {
-            futures_util::future::try_join_all(names.iter().map(|name| self.reload(name))).await?;
+            // None is cancelled when another fails: it may be half-way through stopping a generator.
+            let reloaded = futures_util::future::join_all(names.iter().map(|name| self.reload(name))).await;
+            reloaded.into_iter().collect::<Result<()>>()?;
         }
         Ok(feed)
     }

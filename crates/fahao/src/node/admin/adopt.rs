@@ -39,7 +39,15 @@ impl Node {
             .iter()
             .filter(|child| !child.ours && child.number.map(i64::from) == Some(worker.cast_signed()))
             .collect();
-        let Some(reported_ms) = children.iter().map(|child| child.reported_unix_ms.unwrap_or(0)).max() else {
+        if let Some(child) = children.iter().find(|child| child.reported_unix_ms.is_none()) {
+            refuse!(
+                Conflict,
+                "the heartbeat in /snowflake/{leaf}/forever/{} cannot be read, so that Leaf may be alive; \
+                 let this node read it, and try again",
+                child.child
+            );
+        }
+        let Some(reported_ms) = children.iter().filter_map(|child| child.reported_unix_ms).max() else {
             refuse!(
                 BadRequest,
                 "no Leaf node has worker {worker} under /snowflake/{leaf}/forever; see `fahao doctor` for \

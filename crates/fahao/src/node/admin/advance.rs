@@ -11,9 +11,11 @@ use fahao_store::{Bump, COUNTER_END, ErrorKind};
 use serde::{Deserialize, Serialize};
 
 use crate::node::Node;
-use crate::node::book::SEQUENCES;
+use crate::node::book::{SEQUENCES, unknown};
+use crate::node::counter::is_wild;
 use crate::node::entry::{Entry, Home, Origin, Phase};
 use crate::node::served::Raw;
+use crate::node::views::Trouble;
 
 /// How far to raise a counter.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -36,6 +38,16 @@ pub struct Advanced {
     pub floor: Big,
 }
 
+/// What became of every counter.
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct AdvancedAll {
+    /// Those that were raised.
+    pub sequences: Vec<Advanced>,
+    /// Those that were not, each with the reason.
+    pub skipped: Vec<Trouble>,
+}
+
 impl Node {
     /// Raises the counters of one sequence.
     pub async fn advance(&self, name: &str, advance: Advance) -> Result<Advanced> {
@@ -43,29 +55,28 @@ impl Node {
         self.raise(name, &*self.context.load_live(name).await?, advance).await
     }
 
-    /// Raises every counter, retired ones too. Those already above a target stay as they are.
-    pub async fn advance_all(&self, advance: Advance) -> Result<Vec<Advanced>> {
+    /// Raises every counter that can be, retired ones too.
+    pub async fn advance_all(&self, advance: Advance) -> Result<AdvancedAll> {
         self.restore(None).await?;
-        let (mut advanced, mut after) = (Vec::new(), Some(String::new()));
+        let (mut all, mut after) = (AdvancedAll::default(), Some(String::new()));
         while let Some(name) = after {
             let page = self.context.page(&name, MAX_PAGE).await?;
-            for name in page
-                .entries
-                .iter()
-                .filter(|(_, entry)| entry.as_ref().is_ok_and(|entry| entry.is_counter()))
-                .map(|(name, _)| name)
-            {
-                let Some(entry) = self.context.load(name).await? else { continue };
-                match self.raise(name, &entry, advance).await {
-                    Err(error) if matches!(error.code(), Code::Conflict | Code::BadRequest) => {
-                        tracing::warn!("{name:?} was not advanced: {}", error.message());
-                    }
-                    raised => advanced.push(raised?),
+            for (name, listed) in &page.entries {
+                let raise = async {
+                    let entry = self.context.load(name).await?.ok_or_else(|| unknown(name))?;
+                    self.raise(name, &entry, advance).await
+                };
+                if listed.as_ref().is_ok_and(|entry| !entry.is_counter()) {
+                    continue;
+                }
+                match raise.await {
+                    Ok(advanced) => all.sequences.push(advanced),
+                    Err(error) => all.skipped.push(Trouble { sequence: Some(name.clone()), ..error.into() }),
                 }
             }
             after = page.next;
         }
-        Ok(advanced)
+        Ok(all)
     }
 
     async fn raise(&self, name: &str, entry: &Entry, advance: Advance) -> Result<Advanced> {
@@ -89,26 +100,30 @@ impl Node {
             }
             let reached = value.unwrap_or(0).max(mark).max(home.floor).max(counter.start);
             // With resets, numbers are those of the counter's period, or of today's if that is later.
-            let base = plan.form.periods().map_or(0, |periods| {
-                let period =
-                    periods.split(reached.saturating_sub(1)).0.max(periods.at(context.clock.now_ms()).0);
-                periods.join(period, 0).unwrap_or(COUNTER_END)
-            });
+            let base = match plan.form.periods() {
+                Some(periods) => {
+                    let store_ms = context.stores.named(&home.store)?.unix_ms().await?;
+                    let now_ms = Some(context.clock.now_ms()).filter(|now_ms| !is_wild(*now_ms, store_ms));
+                    let today = periods.at(now_ms.unwrap_or(store_ms)).0;
+                    periods
+                        .join(periods.split(reached.saturating_sub(1)).0.max(today), 0)
+                        .unwrap_or(COUNTER_END)
+                }
+                None => 0,
+            };
+            let left = counter.end.saturating_sub(reached.saturating_sub(base));
             let floor = match advance {
                 Advance::To(Big(to)) if to > counter.end => {
                     refuse!(BadRequest, "{name:?} ends at {}, so it cannot advance to {to}", counter.end - 1)
                 }
                 Advance::To(Big(to)) => base.saturating_add(to),
-                Advance::By(Big(margin)) if margin >= counter.end - counter.start => {
-                    refuse!(
-                        BadRequest,
-                        "a margin of {margin} would use up all of {name:?}, which ends at {}; give a smaller one",
-                        counter.end - 1
-                    )
-                }
-                Advance::By(Big(margin)) => {
-                    reached.max(base).saturating_add(margin).min(base.saturating_add(counter.end))
-                }
+                // One margin is given for all sequences, and must not use up a small one for good.
+                Advance::By(Big(margin)) if margin > left / 2 => refuse!(
+                    BadRequest,
+                    "a margin of {margin} is more than half of the {left} numbers that {name:?} has left; \
+                     give a smaller one, or name the new floor with --to"
+                ),
+                Advance::By(Big(margin)) => reached.max(base).saturating_add(margin),
             };
             if floor < reached && (value.unwrap_or(0) < mark || home.rewound.is_some()) {
                 refuse!(

@@ -6,7 +6,7 @@ use fahao_core::plan::{self, Plan, Source};
 use fahao_core::shape::Key;
 use fahao_core::{Result, refuse};
 use fahao_store::Table;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::node::Node;
 use crate::node::book::SEQUENCES;
@@ -99,6 +99,7 @@ impl Node {
             }
             let mut home = self.stripe_home(name, definition, store, *offset).await?;
             home.floor = entry.homes.iter().map(|home| home.floor).min().unwrap_or(0);
+            self.context.pin(name, &mut entry.clone(), &home, false).await?;
             self.context.create_counter(entry, &home, 0).await?;
             added.push(home);
         }
@@ -120,14 +121,16 @@ impl Node {
         let named = named_key(definition)?;
         let key = (named.is_none() && plan.form.is_scrambled()).then(|| Key::generate(&mut rand::rng()));
         let fingerprint = named.as_ref().or(key.as_ref()).map(Key::fingerprint);
-        let mut entry = Entry { definition: definition.clone(), key, fingerprint, ..Entry::default() };
+        let created_unix_ms = context.host.wall_ms();
+        let mut entry =
+            Entry { definition: definition.clone(), key, fingerprint, created_unix_ms, ..Entry::default() };
         match (&plan.source, &definition.stripes) {
             (Source::Uuid(_), _) => {}
             (Source::Snowflake(flake), _) => {
                 flake.bits.check_current(context.clock.now_ms())?;
                 let store = definition.store.as_deref().unwrap_or(&context.stores.coordinator().name);
                 entry.homes.push(self.home(store, Table::Private, name.into(), 0).await?);
-                self.pin_layout(name, &entry, store, &flake.workers).await?;
+                self.check_workers(store, &flake.workers).await?;
             }
             (Source::Counter(_), Some(stripes)) => {
                 for (store, offset) in stripes {
@@ -158,6 +161,9 @@ impl Node {
                 );
             }
         }
+        for (index, home) in entry.homes.clone().iter().enumerate() {
+            context.pin(name, &mut entry, home, index == 0).await?;
+        }
         entry.phase = if entry.is_counter() { Phase::Creating } else { Phase::Live };
         Ok(entry)
     }
@@ -178,9 +184,8 @@ impl Node {
         Ok(Home { store: store.into(), identity, table, key, offset, floor: 0, rewound: None })
     }
 
-    /// Records beside the slots what their ticks mean, since nodes that share them may each have
-    /// a main store of their own.
-    async fn pin_layout(&self, name: &str, entry: &Entry, store: &str, workers: &Workers) -> Result<()> {
+    /// Refuses a store that cannot give worker numbers of this kind.
+    async fn check_workers(&self, store: &str, workers: &Workers) -> Result<()> {
         let link = self.context.stores.named(store)?;
         match workers {
             Workers::Leaf(leaf) => _ = link.call(link.store.leaf_workers(leaf)).await?,
@@ -191,21 +196,6 @@ impl Node {
                 )
             }
             _ => {}
-        }
-        if store == MAIN {
-            return Ok(());
-        }
-        let Definition { layout, shard_bits, format, zone, .. } = &entry.definition;
-        let ours = json!({
-            "layout": layout, "workers": workers, "shard_bits": shard_bits, "format": format, "zone": zone,
-            "key": entry.fingerprint,
-        });
-        let pinned = link.update("layouts", name, |found| Ok(found.unwrap_or_else(|| ours.clone()))).await?;
-        if pinned != ours {
-            refuse!(
-                Conflict,
-                "other nodes use {name:?} in store {store:?} with {pinned}, not {ours}; define it as they do"
-            );
         }
         Ok(())
     }

@@ -3,7 +3,8 @@
 mod adopt;
 mod advance;
 mod define;
+mod pin;
 mod relocate;
 mod seed;
 
-pub use self::advance::{Advance, Advanced};
+pub use self::advance::{Advance, Advanced, AdvancedAll};

@@ -23,10 +23,13 @@ use super::entry::{Entry, Origin};
 use crate::buffer::{Buffer, Demand, Refill, Supply};
 use crate::engine::DEADLINE;
 
-/// A clock further ahead of the store's than this does not decide the period.
-const MOST_AHEAD_MS: i64 = 6 * 86_400_000;
-/// How soon such a clock is compared again.
+/// How soon a wild clock is compared with the store's again.
 const RECHECK_MS: i64 = 60_000;
+
+/// Whether a node's clock is too far ahead of its store's to decide the period.
+pub(crate) fn is_wild(now_ms: i64, store_ms: i64) -> bool {
+    now_ms - store_ms > 6 * 86_400_000
+}
 
 pub(crate) struct Counted {
     pub reserver: Arc<Reserver>,
@@ -134,7 +137,7 @@ impl Counted {
             }
             let store_ms = self.store_time().await?;
             let (mut period, mut times) = periods.at(now_ms);
-            if now_ms - store_ms > MOST_AHEAD_MS {
+            if is_wild(now_ms, store_ms) {
                 tracing::error!(
                     "this node's clock is {} s ahead of the store's, whose date is used instead; fix \
                      the clock",
