@@ -6,7 +6,7 @@ use redis::{Cmd, FromRedisValue, cmd};
 
 use super::Redis;
 use super::connect::explain;
-use crate::{Finding, Result, Severity};
+use crate::{Error, Finding, Result, Severity};
 
 const ALLOW: &str = "allow the account INFO and CONFIG GET, or check it by hand";
 
@@ -25,6 +25,11 @@ pub(super) async fn inspect(store: &Redis) -> Result<Vec<Finding>> {
     let config: HashMap<String, String> = ask(store, cmd("CONFIG").arg("GET").arg("*append*")).await?;
     let fields: HashMap<_, _> = info.lines().filter_map(|line| line.split_once(':')).collect();
     let get = |name| fields.get(name).copied().or_else(|| config.get(name).map(String::as_str));
+
+    // While it reads its log, Redis reports that it keeps none.
+    if get("loading") == Some("1") {
+        return Err(Error::unavailable("the server is still loading its data"));
+    }
 
     let fix = "set appendonly yes and appendfsync always";
     let persistence = match (get("aof_enabled").or(get("appendonly")), get("appendfsync")) {

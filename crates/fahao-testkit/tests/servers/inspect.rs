@@ -1,9 +1,9 @@
 //! Each setting that can lose a write is found, and rated.
 
 use fahao_store::Severity::{self, Unsafe, Warning};
-use fahao_store::Table;
+use fahao_store::{ErrorKind, Table};
 use fahao_testkit::contract::open;
-use fahao_testkit::{Kind, Server, tables};
+use fahao_testkit::{Kind, Server, tables, wait_until};
 
 /// Everything that is not in order is in `wanted`, and the reverse.
 pub async fn finds(url: &str, wanted: &[(Severity, &str)]) {
@@ -51,4 +51,23 @@ async fn redis() {
 
     let hosted = Server::redis_with(&["--appendonly", "no", "--rename-command", "CONFIG", ""]);
     finds(&hosted.url(), &[(Unsafe, "appendonly = no")]).await;
+}
+
+#[test]
+fn a_redis_that_is_reading_its_log_is_not_taken_for_one_without() {
+    let server = Server::redis_with(&["--key-load-delay", "100"]);
+    server.command(&["EVAL", "for i = 1, 300000 do redis.call('INCR', 'n') end", "0"]);
+    server.kill();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| server.start());
+        let outcome = wait_until("it answers while it loads", || {
+            match runtime.block_on(async { open(&server.url()).inspect().await }) {
+                Err(error) if !error.to_string().contains("loading") => Err(error),
+                outcome => Ok(outcome),
+            }
+        });
+        server.command(&["CONFIG", "SET", "key-load-delay", "0"]);
+        assert_eq!(outcome.unwrap_err().kind, ErrorKind::Unavailable);
+    });
 }
