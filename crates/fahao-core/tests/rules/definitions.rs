@@ -31,6 +31,7 @@ fn steps_are_smaller_in_a_small_number_space() {
     assert_eq!(steps(r#"{"max":2147483647}"#), Some((1000, 21_474_836)));
     assert_eq!(steps(r#"{"format":"{id:4}"}"#), Some((9, 99)));
     assert_eq!(steps(r#"{"max":10,"step":50}"#), Some((50, 50)));
+    assert_eq!(steps(r#"{"max":100000,"stride":10,"stripes":{"a":1}}"#), Some((10, 100)));
     assert_eq!(steps(r#"{"kind":"strict"}"#), None);
 }
 
@@ -50,6 +51,7 @@ fn a_bad_definition_names_its_fault() {
         (r#"{"kind":"snowflake","boost_power":2}"#, "cached = true"),
         (r#"{"kind":"snowflake","layout":"sony"}"#, "leaf, twitter or js53"),
         (r#"{"stride":2}"#, "go together"),
+        (r#"{"stride":2,"stripes":{}}"#, "go together"),
         (r#"{"stride":2,"stripes":{"a":1,"b":1}}"#, "shares offset 1"),
         (r#"{"stride":2,"stripes":{"a":0,"b":2}}"#, "shares offset 2"),
         (r#"{"stride":2,"stripes":{"a":3}}"#, "offset must be"),
@@ -110,5 +112,34 @@ fn codes_are_written_alike_everywhere() {
     assert_eq!(
         Code::ALL.iter().map(|code| code.status()).collect::<Vec<_>>(),
         [400, 401, 403, 404, 409, 409, 503, 503, 503, 503, 503, 503]
+    );
+}
+
+#[test]
+fn a_definition_is_read_back_as_it_was_written() {
+    let layout = r#"{"tick":"10ms","epoch":0,"time_bits":40,"worker_bits":4,"sequence_bits":8}"#;
+    for json in [
+        r#"{"runway":"1d 500ms","shard_bits":3}"#,
+        r#"{"kind":"snowflake","layout":"js53","max_lead":"2d"}"#,
+        &format!(r#"{{"kind":"snowflake","layout":{layout}}}"#),
+    ] {
+        let written: Definition = json.parse().unwrap();
+        assert_eq!(json!(written).to_string().parse(), Ok(written.clone()));
+        assert!(plan(json).is_ok() && filled(&written).shard_bits == written.shard_bits, "{json}");
+    }
+    assert_eq!(definition(r#"{"step":7}"#).step, Some(7));
+}
+
+#[test]
+fn a_cached_ring_is_sized_as_uid_generators_is() {
+    let cache = |json| match plan(json).unwrap().source {
+        Source::Snowflake(flake) => flake.cache.map(|cache| (cache.capacity, cache.low_water)),
+        _ => None,
+    };
+    assert_eq!(cache(r#"{"kind":"snowflake"}"#), None);
+    assert_eq!(cache(r#"{"kind":"snowflake","cached":true}"#), Some((32_768, 16_384)));
+    assert_eq!(
+        cache(r#"{"kind":"snowflake","cached":true,"boost_power":1,"padding_factor":25}"#),
+        Some((8192, 2048))
     );
 }

@@ -1,3 +1,4 @@
+use fahao_core::decode::decode;
 use proptest::prelude::*;
 
 use crate::{plan, refused, shape, text, unix_ms};
@@ -142,4 +143,50 @@ fn a_shard_must_be_given_and_fit() {
     assert_eq!([None, Some(0)].map(|shard| plain.form().check_shard(shard).ok()), [Some(0), None]);
     assert_eq!(sharded.number(3, 5), 0x35);
     assert!(plain.read("-5").is_err() && plain.read("9223372036854775808").is_err());
+}
+
+#[test]
+fn a_form_says_what_it_does_to_a_number() {
+    for (definition, expected) in [
+        ("{}", (true, false, false, false, 0)),
+        (r#"{"shard_bits":4}"#, (false, false, false, false, 4)),
+        (r#"{"scramble":{"bits":40}}"#, (false, false, true, false, 0)),
+        (r#"{"format":"N{id}"}"#, (false, true, false, false, 0)),
+        (r#"{"format":"{date:%Y}-{id}"}"#, (false, true, false, true, 0)),
+    ] {
+        let form = plan(definition).unwrap().form;
+        let found =
+            (form.is_plain(), form.is_textual(), form.is_scrambled(), form.is_dated(), form.shard_bits());
+        assert_eq!(found, expected, "{definition}");
+    }
+}
+
+#[test]
+fn a_scrambled_number_is_read_back_in_every_kind_of_period() {
+    for (reset, date, printed) in
+        [("daily", "%y%j", "26063"), ("monthly", "%y%m", "2603"), ("yearly", "%Y", "2026")]
+    {
+        let shape = shape(&format!(
+            r#"{{"format":"{{date:{date}}}{{id:6}}","reset":"{reset}","scramble":{{"digits":6}}}}"#
+        ));
+        let periods = shape.form().periods().unwrap();
+        let id = text(&shape, periods.join(periods.at(unix_ms("2026-03-04T05:06:07Z")).0, 42).unwrap());
+        let parts = shape.read(&id).unwrap();
+        assert_eq!((&id[..id.len() - 6], parts.raw), (printed, 42));
+        assert_eq!(parts.period.unwrap().year(), 2026);
+    }
+}
+
+#[test]
+fn decoding_shows_what_is_scrambled_only_when_told_to() {
+    let decoded = |definition, raw, reveal| {
+        let shape = shape(definition);
+        decode(&plan(definition).unwrap().source, &shape, &text(&shape, raw), reveal).unwrap()
+    };
+    let scrambled = r#"{"scramble":{"digits":6}}"#;
+    assert_eq!([false, true].map(|reveal| decoded(scrambled, 42, reveal).counter), [None, Some(42)]);
+    let last = decoded("{}", i64::MAX as u64, false);
+    assert_eq!((last.counter, last.shard), (Some(i64::MAX as u64), None));
+    let flake = decoded(r#"{"kind":"snowflake"}"#, 1_724_551_110_456_250_426, false);
+    assert_eq!((flake.worker, flake.sequence, flake.counter), (Some(1), Some(58), None));
 }

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use fahao_core::decode::decode;
 use fahao_core::plan::Source;
 use fahao_core::uuids::UuidMaker;
@@ -62,4 +64,11 @@ fn named_versions_hash_their_name() {
 fn a_node_id_is_the_configured_one_or_a_multicast_address() {
     assert!(made(r#""version":1"#, Some([2, 0, 0, 0, 0, 9]), [NOW_MS])[0].ends_with("-020000000009"));
     assert_eq!(u8::from_str_radix(&made(r#""version":1"#, None, [NOW_MS])[0][24..26], 16).unwrap() & 1, 1);
+}
+
+#[test]
+fn version_7_starts_each_millisecond_anywhere_in_the_lower_half_of_its_counter() {
+    let uuids = made(r#""version":7"#, None, NOW_MS..NOW_MS + 500);
+    let leading: BTreeSet<_> = uuids.iter().map(|uuid| &uuid[15..16]).collect();
+    assert_eq!(Vec::from_iter(leading), ["0", "1", "2", "3", "4", "5", "6", "7"]);
 }
