@@ -14,8 +14,10 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::app::App;
 
-/// What each buffer starts at, and shrinks back to after a large request or reply.
-const BUFFER_BYTES: usize = 2048;
+/// The least room that a read is given.
+const READ_BYTES: usize = 1024;
+/// The most that a buffer keeps between requests.
+const KEPT_BYTES: usize = 8 * 1024;
 /// Replies to pipelined requests are sent once there is this much.
 const FLUSH_BYTES: usize = 64 * 1024;
 /// How long a closing connection goes on reading, since unread bytes would reset it and take the
@@ -101,7 +103,7 @@ async fn converse<P: Protocol>(
     let mut since = Instant::now();
     let mut timer = pin!(sleep_until(since + app.request_timeout));
     loop {
-        input.reserve(BUFFER_BYTES / 2);
+        input.reserve(READ_BYTES);
         let was_idle = input.is_empty();
         tokio::select! {
             biased;
@@ -138,7 +140,7 @@ async fn converse<P: Protocol>(
         }
         if input.is_empty() {
             busy = None;
-            input.shrink_to(BUFFER_BYTES * 8);
+            input.shrink_to(KEPT_BYTES);
         }
     }
 }
@@ -162,6 +164,9 @@ async fn send(
         }
     }
     output.clear();
-    output.shrink_to(FLUSH_BYTES / 2);
+    // Freed whole, it serves the next large reply of any connection while it is still in the cache.
+    if output.capacity() > KEPT_BYTES {
+        *output = Vec::new();
+    }
     Ok(())
 }
