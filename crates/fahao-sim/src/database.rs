@@ -76,7 +76,7 @@ impl Database {
         let counter = |((_, name), value): (&(Table, String), &u64)| Counter {
             name: name.clone(),
             value: value.cast_signed(),
-            step: 1,
+            step: 0,
             stride: 1,
             offset: 0,
             description: None,

@@ -198,3 +198,18 @@ fn a_wild_clock_does_not_drag_the_date_along() {
         });
     }
 }
+
+#[test]
+fn a_node_starts_at_any_point_of_anothers_creating_the_same_sequences() {
+    for delay_ms in 0..40 {
+        script(async |cluster| {
+            cluster.define(IDS, STEP_10);
+            let late = async {
+                sleep(delay_ms).await;
+                boot(cluster).await
+            };
+            let (first, second) = futures_util::future::join(boot(cluster), late).await;
+            assert_ne!(first.next(IDS).await.unwrap(), second.next(IDS).await.unwrap());
+        });
+    }
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fahao_core::limits::MAX_NAME_CHARS;
 use fahao_core::plan::Source;
-use fahao_core::{Error, Result, error, refuse};
+use fahao_core::{Code, Error, Result, error, refuse};
 use fahao_store::Bump;
 use serde::{Deserialize, Serialize};
 
@@ -70,11 +70,16 @@ impl Context {
                 "the store has lost the definition of {name:?}, which this node has served; restore it by running \
                  `fahao sequence advance` against this node"
             ),
-            None => match self.foreign(name).await? {
-                // The row may be that of a sequence whose creation began after the first read.
-                Some(_) if self.record(name).await?.is_some() => return Box::pin(self.load(name)).await,
-                found => found,
-            },
+            None => {
+                let found = self.foreign(name).await;
+                // The row, usable or not, may be that of a sequence whose creation began after the first read.
+                let has_row =
+                    found.as_ref().map_or_else(|error| error.code() == Code::Conflict, Option::is_some);
+                if has_row && self.record(name).await?.is_some() {
+                    return Box::pin(self.load(name)).await;
+                }
+                found?
+            }
         };
         if let Some((remembered, entry)) = remembered.zip(entry.as_ref()) {
             self.level_restriped(&remembered, entry).await?;

@@ -21,8 +21,8 @@ impl Node {
         }
         for (name, kind) in [("default", Kind::Segment), ("snowflake", Kind::Snowflake), ("uuid", Kind::Uuid)]
         {
-            let is_known = context.memory.entry(name).is_some() || context.record(name).await?.is_some();
-            if !is_known && self.suits(kind).await? && context.foreign(name).await?.is_none() {
+            let is_known = context.memory.entry(name).is_some() || context.load(name).await?.is_some();
+            if !is_known && self.suits(kind).await? {
                 self.create(name, &Definition::new(kind)).await?;
             }
         }
