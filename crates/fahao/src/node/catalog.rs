@@ -112,6 +112,10 @@ impl Node {
             _ => context.load(name).await,
         };
         match loaded {
+            Ok(None) if context.config.sequences.contains_key(name) => Err(error!(
+                StoreUnavailable,
+                "an outage has held up the creation of {name:?}; try again shortly"
+            )),
             Ok(entry) => entry.ok_or_else(|| unknown(name)),
             Err(error) if matches!(error.code(), Code::StoreUnavailable | Code::StoreRewound) => {
                 remembered.ok_or(error)

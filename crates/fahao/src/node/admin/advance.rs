@@ -125,6 +125,8 @@ impl Node {
                 ),
                 Advance::By(Big(margin)) => reached.max(base).saturating_add(margin),
             };
+            // A counter at the very base of a period looks like one that has used up the period before.
+            let floor = if base > 0 { floor.max(base.saturating_add(counter.start)) } else { floor };
             if floor < reached && (value.unwrap_or(0) < mark || home.rewound.is_some()) {
                 refuse!(
                     Conflict,

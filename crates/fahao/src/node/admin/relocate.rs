@@ -3,11 +3,15 @@
 //! Invariant: the old counter is sealed only at or below a value that the new one has already
 //! reached. So the move can be broken off anywhere, and run again.
 
-use fahao_core::{Result, error, refuse};
+use fahao_core::{Error, Result, error, refuse};
 use fahao_store::{Bump, COUNTER_END, Table};
 
 use crate::node::Node;
 use crate::node::entry::{Entry, Origin};
+
+fn overtaken(name: &str) -> Error {
+    error!(Conflict, "{name:?} has just been moved by someone else; look at it again")
+}
 
 impl Node {
     /// Seals the counter of `name` in its store, and goes on above it in `store`.
@@ -31,7 +35,7 @@ impl Node {
         new.floor = old.floor;
         let begin = |entry: &mut Entry| {
             if entry.homes.iter().any(|home| home.key != old.key) {
-                refuse!(Conflict, "{name:?} has just been moved by someone else; look at it again");
+                return Err(overtaken(name));
             }
             match entry.moving_to.get_or_insert_with(|| new.clone()) {
                 begun if begun.store == store => Ok(()),
@@ -56,6 +60,10 @@ impl Node {
             .ok_or_else(rewound)?
         {
             COUNTER_END if entry.moving_to.is_none() => {
+                let now = context.load_live(name).await?;
+                if now.moving_to.is_some() || now.homes != entry.homes {
+                    return Err(overtaken(name));
+                }
                 refuse!(Exhausted, "{name:?} has no IDs left to move")
             }
             _ => {}
@@ -63,13 +71,15 @@ impl Node {
         let entry = context.change(name, &entry, begin).await?;
         let new = entry.moving_to.clone().unwrap_or(new);
 
-        let (link, mut margin) = (context.stores.of(&old).await?, 0);
+        let (link, plan, mut margin) = (context.stores.of(&old).await?, entry.plan()?, 0);
         while let value @ ..COUNTER_END = self.value_at(&old).await?.ok_or_else(rewound)? {
             let handover = value.saturating_add(margin).min(COUNTER_END);
             context.create_counter(&entry, &new, handover).await?;
             let sealed = link.call(link.store.bump(old.table, &old.key, Bump::seal(handover))).await?;
-            // Others went on reserving meanwhile, so the next try leaves room for them.
-            margin = sealed.before.saturating_sub(value).saturating_mul(2);
+            // Others went on reserving meanwhile, so the next try leaves room for them. The jump to
+            // a new period is not such use, and doubling it would carry the date ahead.
+            let in_period = plan.form.periods().map_or(u64::MAX, |periods| periods.split(sealed.before).1);
+            margin = sealed.before.saturating_sub(value).min(in_period).saturating_mul(2);
         }
 
         let finish = |entry: &mut Entry| {
