@@ -55,6 +55,7 @@ struct Claim {
     who: Who,
     floor: u64,
     horizon: Option<u64>,
+    is_used: bool,
 }
 
 impl Claims {
@@ -66,13 +67,16 @@ impl Claims {
             (None, None) => return Err(format!("{who} released a slot that it does not hold")),
             (Some(holder), _) if old.holder.as_ref() == Some(holder) => {}
             (Some(holder), own) => {
-                // Nobody can have used a claim that its process never heard of, so it may take that over.
-                let unheard = own.filter(|own| own.who.process == who.process && own.horizon.is_none());
-                let floor = unheard.map_or(old.horizon, |own| own.floor);
+                // A process may take over a claim that it has not used, as when the witness never confirmed it.
+                let unused = own.filter(|own| own.who.process == who.process && !own.is_used);
+                let floor = unused.map_or(old.horizon, |own| {
+                    own.horizon = None;
+                    own.floor
+                });
                 if self.by_holder.contains_key(holder) {
                     return Err(format!("{who} extended a grant after another claim had followed it"));
                 }
-                self.by_holder.insert(holder.clone(), Claim { who, floor, horizon: None });
+                self.by_holder.insert(holder.clone(), Claim { who, floor, horizon: None, is_used: false });
             }
         }
         let owed =
@@ -96,6 +100,8 @@ impl Claims {
     pub fn use_tick(&mut self, who: Who, tick: u64) -> bool {
         self.highest_used = self.highest_used.max(tick);
         let covers = |claim: &Claim| claim.floor < tick && Some(tick) <= claim.horizon;
-        self.by_holder.values().any(|claim| claim.who.lineage == who.lineage && covers(claim))
+        let own =
+            self.by_holder.values_mut().filter(|claim| claim.who.lineage == who.lineage && covers(claim));
+        own.map(|claim| claim.is_used = true).count() > 0
     }
 }

@@ -108,9 +108,7 @@ impl Judge {
 
     /// Takes in a grant that `store` has just made, with `main` as the main store of `who`.
     pub(crate) fn granted(&self, who: Who, store: &Database, main: &Database, need: Need) {
-        if store.open_term().is_none()
-            && !(store.is_restored() && self.limits().takes_it_for_open(who.process))
-        {
+        if store.open_term().is_none() && !self.limits().takes_it_for_open(who.process) {
             return;
         }
         // Another store keeps its grants, but the main one may forget that a counter has moved there.

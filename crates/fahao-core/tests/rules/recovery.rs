@@ -158,10 +158,15 @@ fn a_line_owes_each_skip_once_and_another_if_a_higher_ceiling_comes_too_late() {
 }
 
 #[test]
-fn a_line_that_the_store_lacks_owes_a_skip_until_that_is_swept() {
-    for sweeper in [Some(7), None] {
-        let term = Term { last_skip: Some(Skip { sweeper, ..Skip::default() }), ..term(1) };
-        assert_eq!(Line::new(&term).owes_skip(&term), sweeper.is_some());
+fn a_line_that_the_store_lacks_owes_a_skip_that_is_unswept_or_recent_and_unwitnessed() {
+    for (sweeper, is_witnessed, age_ms, owes) in [
+        (Some(7), true, 600_001, true),
+        (None, true, 0, false),
+        (None, false, 600_000, true),
+        (None, false, 600_001, false),
+    ] {
+        let term = Term { last_skip: Some(Skip { sweeper, is_witnessed, ..Skip::default() }), ..term(1) };
+        assert_eq!(Line::first(&term, StoreTime(age_ms)).owes_skip(&term), owes);
     }
 }
 

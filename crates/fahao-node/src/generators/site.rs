@@ -27,6 +27,24 @@ pub(crate) trait Memory: Sync {
 
     /// What `skip` comes to on `line`. It writes nothing.
     async fn plan_skip(&self, site: &Site<'_>, line: &Line, skip: &Skip) -> Result<Option<Repair>>;
+
+    /// What its counter is raised to once `line` has skipped.
+    fn after_skip(&self, line: &Line) -> Option<Value> {
+        // For other programs that draw from the same row. Nodes go by the line.
+        if let Some(Repair::Counter { to, .. }) = line.repair { Some(to) } else { None }
+    }
+}
+
+impl Link {
+    /// Makes `change` to the line `key` while `term` is closed.
+    pub(crate) async fn amend_line(&self, key: &str, term: &Term, change: impl Fn(&mut Line)) -> Result<()> {
+        let amended = |found: Option<Line>| {
+            let mut line = found.unwrap_or_else(|| Line::new(term));
+            change(&mut line);
+            Ok(line)
+        };
+        self.update(LINES, key, amended).await.map(drop)
+    }
 }
 
 /// What a node is to put back.
@@ -96,17 +114,13 @@ impl<'a> Site<'a> {
     /// Its line, and the version of that if the store has one.
     pub async fn read(&self, term: &Term) -> Result<(Line, Option<fahao_store::Version>)> {
         let (line, version) = self.link.get(LINES, &self.key()).await?.unzip();
-        Ok((line.unwrap_or_else(|| Line::new(term)), version))
+        let new = || if self.record.era == 0 { Line::first(term, self.link.now()) } else { Line::new(term) };
+        Ok((line.unwrap_or_else(new), version))
     }
 
     /// Has it skip once `term` is open, whatever the verdict.
     pub async fn leave_skip(&self, term: &Term) -> Result<()> {
-        let shortened = |found: Option<Line>| {
-            let mut line = found.unwrap_or_else(|| Line::new(term));
-            line.is_short = true;
-            Ok(line)
-        };
-        self.link.update(LINES, &self.key(), shortened).await.map(drop)
+        self.link.amend_line(&self.key(), term, |line| line.is_short = true).await
     }
 
     /// Its line, after any skip that it owes in the open `term`. Of several who try at once, one decides.
@@ -134,12 +148,8 @@ impl<'a> Site<'a> {
             line.take(repair, term);
             if !self.link.swap(LINES, &self.key(), version, &line).await? {
                 self.link.stand_back(self.name, attempt).await?;
-            } else if let Some(Repair::Counter { to, .. }) = repair {
-                // For other programs that draw from the same row. Nodes go by the line.
-                self.link.mend(self.location, Bump::advance(to.0)).await?;
-            } else if record.is_ledger() {
-                // What it has lost is the operator's to find, and not to be missed again.
-                self.link.mend(self.location, Bump::advance(line.ceiling.reach)).await?;
+            } else if let Some(value) = site.memory().after_skip(&line) {
+                self.link.mend(self.location, Bump::advance(value.0)).await?;
             }
         }
         Err(fahao_runtime::stopped())

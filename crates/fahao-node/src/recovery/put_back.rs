@@ -96,12 +96,8 @@ impl Keeper {
             }
         }
         let put_back = async |(key, ceiling): (String, _)| {
-            let raised = |found: Option<Line>| {
-                let mut line = found.unwrap_or_else(|| Line::new(term));
-                line.put_back(ceiling, skips, term);
-                Ok(line)
-            };
-            or_nothing(&key, link.update(LINES, &key, raised).await.map(|_| Extent::All))
+            let raised = link.amend_line(&key, term, |line| line.put_back(ceiling, skips, term)).await;
+            or_nothing(&key, raised.map(|()| Extent::All))
         };
         let extents: Vec<_> =
             stream::iter(ceilings).map(put_back).buffer_unordered(AT_ONCE).try_collect().await?;

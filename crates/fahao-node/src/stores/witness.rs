@@ -150,7 +150,7 @@ impl Link {
             return Ok(());
         };
         let key = self.witnessed_key(key);
-        // A version that is out of date fails, since the ceiling has to be written.
+        // What this node wrote last spares a read. If another has written since, the swap fails and reads anew.
         let known = witness.ceilings.lock().get(&key).filter(|(term, ..)| *term == ticket.term).copied();
         let (highest, version) =
             witness.raise(&key, ceiling, known.map(|(_, known, version)| (known, version))).await?;

@@ -121,9 +121,7 @@ impl Mending {
                 false => time_ms.filter(|before_ms| !rules.may_fall(*before_ms, row.time_ms)).unwrap_or(0),
             };
             is_moving_times = is_ours || row.time_ms < least_ms;
-            if !is_ours || row.time_ms == 0 || row.reference.is_none() {
-                row.time_ms = row.time_ms.max(least_ms);
-            }
+            row.time_ms = row.time_ms.max(least_ms);
             time_ms = Some(row.time_ms).filter(|_| row.reference.is_some() || time_ms.is_some());
             sheet.put(Row { first, ..row });
         }

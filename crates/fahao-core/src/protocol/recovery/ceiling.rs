@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::slices::Slices;
-use super::{GRACE_MS, Repair, Subject, Term};
+use super::{GRACE_MS, LONGEST_LOSS_MS, Repair, Subject, Term};
 use crate::clock::StoreTime;
 use crate::counter::Value;
 use crate::protocol::numbering::Numbering;
@@ -79,6 +79,14 @@ impl Line {
     /// A line that the store lacks. Until a skip has been swept, it may be one that the store has lost.
     pub fn new(term: &Term) -> Self {
         Self { skips: term.skips.saturating_sub(term.is_sweeping().into()), ..Self::default() }
+    }
+
+    /// A sequence's first line. Soon after a skip, an application may be creating again what the store has lost.
+    pub fn first(term: &Term, now: StoreTime) -> Self {
+        match term.last_skip.filter(|skip| !skip.is_witnessed && now.since(skip.at) <= LONGEST_LOSS_MS) {
+            Some(_) => Self { skips: term.skips.saturating_sub(1), ..Self::default() },
+            None => Self::new(term),
+        }
     }
 
     /// Whether it has to skip before anything is granted in `term`.

@@ -1,7 +1,7 @@
 //! Putting back the rows that this node has shown, and those that an operator knows of.
 
 use async_trait::async_trait;
-use fahao_core::counter::Bump;
+use fahao_core::counter::{Bump, Value};
 use fahao_core::ledger::{Lookup, Row, Sheet};
 use fahao_core::protocol::ledger::{Claim, Mending, Rules};
 use fahao_core::protocol::recovery::{Line, Repair, Skip};
@@ -21,6 +21,11 @@ impl Memory for LatestEntries {
     async fn plan_skip(&self, site: &Site<'_>, line: &Line, skip: &Skip) -> Result<Option<Repair>> {
         let count = site.link.mend(site.location, Bump::READ).await?.map_or(0, |bumped| bumped.after);
         Ok(line.repair_ledger(site.location, count, skip))
+    }
+
+    /// What it has lost is the operator's to find, and not to be missed again.
+    fn after_skip(&self, line: &Line) -> Option<Value> {
+        Some(Value(line.ceiling.reach))
     }
 
     async fn put_back(&self, site: &Site<'_>, recall: &Recall) -> Result<bool> {

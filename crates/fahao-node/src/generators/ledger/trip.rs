@@ -109,6 +109,9 @@ impl Trip<'_> {
 
     /// Succeeds once the witness, if there is one, knows that the ledger has come to `count`.
     async fn confirm(&self, count: u64) -> Result<()> {
+        if self.link.witness().is_none() {
+            return Ok(());
+        }
         let key = self.ledger.site(self.link, &self.record, &self.location).key();
         self.link.confirm_ceiling(self.ticket, &key, Ceiling { reach: count, ..Ceiling::default() }).await
     }
