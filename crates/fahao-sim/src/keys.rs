@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use fahao_core::protocol::keyed::Command;
-use fahao_store::{Addition, KeyName, KeyRow, Keys, Overwrite, Result, Rows, Stamped, Sweep};
+use fahao_store::{Addition, KeyName, KeyRow, KeySwap, Keys, Overwrite, Result, Rows, Stamped, Sweep};
 
 use crate::cluster::MAIN;
 use crate::connection::Connection;
@@ -75,6 +75,29 @@ impl Keys for Connection {
         rows: &[(&KeyName, KeyRow)],
     ) -> Result<Stamped<Rows>> {
         self.change_keys(space, rows, move |found, row, now_ms| overwrite.apply(found, row, now_ms)).await
+    }
+
+    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>> {
+        let swaps: Vec<_> = swaps
+            .iter()
+            .map(|&(key, expected, new)| ((space.to_owned(), key.clone()), expected, new))
+            .collect();
+        let granting = self.granting();
+        let apply = move |database: &Database| {
+            database.check_writable()?;
+            let value = database.with_keys(|rows| {
+                swaps.iter().all(|(place, expected, _)| rows.get(place) == expected.as_ref())
+            });
+            if value {
+                if database.name == MAIN {
+                    granting(database, Need::of_keys(database));
+                }
+                let new = swaps.into_iter().filter_map(|(place, _, new)| Some((place, new?)));
+                database.with_keys(|rows| rows.extend(new));
+            }
+            Ok(Stamped { value, stamp: database.stamp() })
+        };
+        self.call(apply).await?
     }
 
     async fn list_keys(&self, space: &str, after: &KeyName, limit: usize) -> Result<Vec<(KeyName, KeyRow)>> {

@@ -9,8 +9,8 @@ use fahao_core::ledger::{Lookup, Row, Sheet};
 
 use crate::{
     Act, Addition, Archive, Bump, Bumped, COUNTER_END, Counter, Counters, Decide, Error, ErrorKind, Finding,
-    KeyName, KeyRow, Keys, LeafWorker, Ledgers, Neighbours, Options, Overwrite, Record, Records, Result,
-    Rows, SEARCH_TIMEOUTS, Section, ServerFacts, Stamped, Store, Sweep, Table, Version,
+    KeyName, KeyRow, KeySwap, Keys, LeafWorker, Ledgers, Neighbours, Options, Overwrite, Record, Records,
+    Result, Rows, SEARCH_TIMEOUTS, Section, ServerFacts, Stamped, Store, Sweep, Table, Version,
 };
 
 const MAX_SPACE_BYTES: usize = 32;
@@ -195,6 +195,10 @@ impl Keys for Gate {
         rows: &[(&KeyName, KeyRow)],
     ) -> Result<Stamped<Rows>> {
         self.write(self.backend.keys()?.write_keys(space, overwrite, rows)).await
+    }
+
+    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>> {
+        self.write(self.backend.keys()?.swap_keys(space, swaps)).await
     }
 
     async fn list_keys(&self, space: &str, after: &KeyName, limit: usize) -> Result<Vec<(KeyName, KeyRow)>> {

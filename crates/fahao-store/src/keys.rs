@@ -7,6 +7,9 @@ use crate::{Addition, Error, KeyName, KeyRow, Overwrite, Result, Stamped, Sweep}
 /// One for each key that was asked for, in the same order.
 pub type Rows = Vec<Option<KeyRow>>;
 
+/// A key, the row that it must have (`None`: no row), and the row to give it (`None`: leave it alone).
+pub type KeySwap<'a> = (&'a KeyName, Option<KeyRow>, Option<KeyRow>);
+
 /// Keys, in spaces that are named like counters. A call takes one trip, and its keys, of which there is at least one, are distinct
 /// and in order, so that no two calls can deadlock. Those that add or read fail with `Missing` if the
 /// table of keys does not exist.
@@ -33,6 +36,10 @@ pub trait Keys: Send + Sync {
         overwrite: Overwrite,
         rows: &[(&KeyName, KeyRow)],
     ) -> Result<Stamped<Rows>>;
+
+    /// If every key has exactly the row that is expected, writes all the new rows as they are given.
+    /// Otherwise it writes nothing, and answers false. No other write comes between the check and the commit.
+    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>>;
 
     /// The first `limit` rows whose keys sort after `after`, in byte order.
     async fn list_keys(&self, space: &str, after: &KeyName, limit: usize) -> Result<Vec<(KeyName, KeyRow)>>;

@@ -53,7 +53,7 @@ pub use fahao_core::counter::{Bump, Bumped, COUNTER_END, Table};
 pub use fahao_core::keys::{Addition, KeyName, KeyRow, Overwrite, Sweep};
 pub use fahao_core::ledger;
 pub use fahao_core::stamp::{ServerFacts, Stamp, Stamping};
-pub use keys::{Keys, Rows};
+pub use keys::{KeySwap, Keys, Rows};
 pub use ledgers::{Decide, Ledgers};
 pub use location::redact;
 pub use records::{Record, Records, Version};

@@ -10,7 +10,7 @@ use redis::{Script, ScriptInvocation, cmd};
 use super::Redis;
 use super::stamps::stamped_script;
 use crate::keys::parse_row;
-use crate::{Addition, KeyName, KeyRow, Keys, Overwrite, Result, Rows, Stamped, Sweep};
+use crate::{Addition, KeyName, KeyRow, KeySwap, Keys, Overwrite, Result, Rows, Stamped, Sweep};
 
 /// A script on the rows in `KEYS[1]` and their index in `KEYS[2]`, which Alibaba's proxy allows no other name.
 ///
@@ -84,6 +84,18 @@ static WRITE: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
+/// Takes each key with two rows, where an empty one stands for none. It replies with no rows unless it has swapped.
+static SWAP: LazyLock<Script> = LazyLock::new(|| {
+    key_script(
+        "for i = 1, #ARGV, 3 do
+            if (redis.call('HGET', KEYS[1], ARGV[i]) or '') ~= ARGV[i + 1] then return {{}, now} end
+        end
+        for i = 1, #ARGV, 3 do
+            replies[#replies + 1] = ARGV[i + 2] ~= '' and put(ARGV[i], ARGV[i + 2], ARGV[i + 1] ~= '')
+        end",
+    )
+});
+
 static SWEEP: LazyLock<Script> = LazyLock::new(|| {
     key_script(
         "for i = 3, #ARGV do
@@ -98,6 +110,10 @@ static SWEEP: LazyLock<Script> = LazyLock::new(|| {
 
 /// What a [`key_script`] replies.
 type Replies = ((Vec<Option<String>>, i64), Option<String>);
+
+fn row_text(KeyRow { generation, revision, next, skipped, expires_ms }: KeyRow) -> String {
+    format!("{generation} {revision} {next} {skipped} {expires_ms}")
+}
 
 impl Redis {
     fn parse(&self, replies: Replies) -> Result<Stamped<(Rows, i64)>> {
@@ -152,10 +168,19 @@ impl Keys for Redis {
     ) -> Result<Stamped<Rows>> {
         let mut script = WRITE.key(&self.rows_and_index(space));
         script.arg(if overwrite == Overwrite::Next { "next" } else { "later" });
-        for (key, KeyRow { generation, revision, next, skipped, expires_ms }) in rows {
-            script.arg(key.stored()).arg(format!("{generation} {revision} {next} {skipped} {expires_ms}"));
+        for (key, row) in rows {
+            script.arg(key.stored()).arg(row_text(*row));
         }
         self.change_keys(&script).await
+    }
+
+    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>> {
+        let mut script = SWAP.key(&self.rows_and_index(space));
+        for (key, expected, new) in swaps {
+            script.arg(key.stored()).arg(&[expected, new].map(|row| row.map(row_text).unwrap_or_default()));
+        }
+        let Stamped { value: rows, stamp } = self.change_keys(&script).await?;
+        Ok(Stamped { value: !rows.is_empty(), stamp })
     }
 
     async fn list_keys(&self, space: &str, after: &KeyName, limit: usize) -> Result<Vec<(KeyName, KeyRow)>> {

@@ -6,11 +6,14 @@
 
 use async_trait::async_trait;
 
-use super::driver::{Arg, Reply};
+use super::conflicts::Conflicts;
+use super::driver::{Arg, Fault, Reply};
 use super::schema::KEYS;
-use super::{Dialect, Sql};
+use super::{Attempt, Dialect, Sql};
 use crate::keys::parse_row;
-use crate::{Addition, Error, ErrorKind, KeyName, KeyRow, Keys, Overwrite, Result, Rows, Stamped, Sweep};
+use crate::{
+    Addition, Error, ErrorKind, KeyName, KeyRow, KeySwap, Keys, Overwrite, Result, Rows, Stamped, Sweep,
+};
 
 const NUMBERS: &str = "generation, revision, next_value, skipped, expires_ms";
 
@@ -187,6 +190,60 @@ impl<D: Dialect> Sql<D> {
         self.end_loan(KEYS, loan, outcome).await
     }
 
+    /// Locks every key in order, an absent one by a row that is never committed. Unless it succeeds, the
+    /// caller rolls back or closes the connection.
+    async fn swap_locked(
+        &self,
+        connection: &mut D::Connection,
+        space: &str,
+        swaps: &[KeySwap<'_>],
+    ) -> Result<Attempt<Stamped<bool>>> {
+        let (begin, commit) = (D::BEGIN.join("; "), D::COMMIT.join("; "));
+        let (call, in_space) = (rand::random::<u64>() >> 1, D::name_literal(space));
+        let insert = format!("INSERT INTO {KEYS} (space, name, {NUMBERS}, written_by) VALUES");
+        let keys: Vec<_> = swaps.iter().map(|(key, ..)| *key).collect();
+        let absent: Vec<_> = keys
+            .iter()
+            .map(|key| format!("({in_space},{},0,-1,0,0,0,0)", D::literal(key.stored())))
+            .collect();
+        let (absent, row) =
+            (absent.join(","), format!("CASE WHEN revision >= 0 THEN {} END", row_text::<D>()));
+        let lock = match D::KEY_WORDS.json_elements {
+            Some(_) => format!("ON CONFLICT (space, name) DO UPDATE SET written_by = 0 RETURNING {row}"),
+            None => format!(
+                "ON DUPLICATE KEY UPDATE written_by = {call}; SELECT {row} FROM {KEYS} WHERE {}",
+                among::<D>(space, &keys).0
+            ),
+        };
+        let sign = self.sign(connection).await?.unwrap_or("NULL");
+        let sql = format!("{begin}; {insert} {absent} {lock}; SELECT {sign}");
+        let mut found = match Self::sort(D::run(connection, &sql, &[]).await)? {
+            Ok(found) => found,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let sign = found.rows.pop().and_then(|row| row.last().map(str::to_owned));
+        let value =
+            in_order(keys.into_iter(), &found)?.iter().eq(swaps.iter().map(|(_, expected, _)| expected));
+        let write = |(key, expected, new): &KeySwap<'_>| {
+            let of_key = format!("space = {in_space} AND name = {}", D::literal(key.stored()));
+            match new {
+                Some(KeyRow { generation, revision, next, skipped, expires_ms }) => Some(format!(
+                    "UPDATE {KEYS} SET generation = {generation}, revision = {revision}, next_value = {next}, \
+                     skipped = {skipped}, expires_ms = {expires_ms} WHERE {of_key}"
+                )),
+                None => expected.is_none().then(|| format!("DELETE FROM {KEYS} WHERE {of_key}")),
+            }
+        };
+        let sql = match value && swaps.iter().any(|(_, _, new)| new.is_some()) {
+            true => swaps.iter().filter_map(write).chain([commit]).collect::<Vec<_>>().join("; "),
+            false => commit.replacen("COMMIT", "ROLLBACK", 1),
+        };
+        match Self::sort(D::run(connection, &sql, &[]).await)? {
+            Ok(_) => Ok(Ok(Stamped { value, stamp: self.stamp(connection, sign).await? })),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
     async fn upsert(
         &self,
         space: &str,
@@ -253,6 +310,17 @@ impl<D: Dialect> Keys for Sql<D> {
             .map(|column| (column, format!("new.{column}")));
         let assignments = [("next_value", next)].into_iter().chain(copied).collect();
         self.upsert(space, rows, Change { condition, assignments, numbers: Vec::new() }).await
+    }
+
+    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>> {
+        let (mut loan, mut conflicts) = (self.pool.take().await?, Conflicts::default());
+        let outcome = loop {
+            match self.swap_locked(&mut loan.connection, space, swaps).await {
+                Ok(Err((Fault::Conflict, _))) => conflicts.stand_back::<D>(&mut loan.connection).await?,
+                outcome => break outcome,
+            }
+        };
+        self.end_loan(KEYS, loan, outcome).await
     }
 
     async fn list_keys(&self, space: &str, after: &KeyName, limit: usize) -> Result<Vec<(KeyName, KeyRow)>> {

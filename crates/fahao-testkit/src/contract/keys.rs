@@ -27,6 +27,8 @@ pub(super) async fn check(url: &str) {
     keys.create_keys().await.unwrap();
     rows_change_as_the_core_says(keys, stamp).await;
     racing_nodes_share_no_number_and_never_deadlock(url).await;
+    a_swap_writes_all_or_nothing(keys, stamp).await;
+    swaps_that_race_have_one_order(url).await;
 }
 
 fn odd_keys() -> Vec<KeyName> {
@@ -114,5 +116,63 @@ async fn racing_nodes_share_no_number_and_never_deadlock(url: &str) {
     granted.sort();
     for numbers in granted.chunk_by(|one, other| one.0 == other.0) {
         assert!(numbers.iter().map(|(_, number)| *number).eq(1..=numbers.len() as u64), "{numbers:?}");
+    }
+}
+
+async fn a_swap_writes_all_or_nothing(keys: &dyn Keys, stamp: Option<Stamp>) {
+    const SPACE: &str = "swap's@0";
+    let (all, mut rng) = (odd_keys(), StdRng::seed_from_u64(2));
+    let (mut model, mut outcomes) = (BTreeMap::<KeyName, KeyRow>::new(), [0; 2]);
+    for _ in 0..60 {
+        let mut swaps: Vec<_> = (all.sample(&mut rng, 4))
+            .map(|key| {
+                (key, model.get(key).copied(), rng.random_bool(0.4).then(|| near(None, 1 << 40, &mut rng)))
+            })
+            .collect();
+        swaps.sort_by_key(|(key, ..)| *key);
+        let is_right: bool = rng.random();
+        if !is_right {
+            let (_, expected, _) = swaps.choose_mut(&mut rng).unwrap();
+            *expected = match (*expected, rng.random_range(0..6)) {
+                (None, _) => Some(KeyRow::default()),
+                (Some(row), 0) => Some(KeyRow { generation: row.generation + 1, ..row }),
+                (Some(row), 1) => Some(KeyRow { revision: row.revision + 1, ..row }),
+                (Some(row), 2) => Some(KeyRow { next: row.next + 1, ..row }),
+                (Some(row), 3) => Some(KeyRow { skipped: row.skipped + 1, ..row }),
+                (Some(row), 4) => Some(KeyRow { expires_ms: row.expires_ms + 1, ..row }),
+                (Some(_), _) => None,
+            };
+        }
+        let reply = keys.swap_keys(SPACE, &swaps).await.unwrap();
+        assert_eq!((reply.value, reply.stamp), (is_right, stamp), "{swaps:?}");
+        outcomes[usize::from(is_right)] += 1;
+        if is_right {
+            model.extend(swaps.into_iter().filter_map(|(key, _, new)| Some((key.clone(), new?))));
+        }
+    }
+    assert!(outcomes.iter().all(|count| *count > 15), "{outcomes:?}");
+    let rows: Vec<_> = model.into_iter().collect();
+    assert_eq!(keys.list_keys(SPACE, &KeyName::from_stored(&[]), 1000).await.unwrap(), rows);
+}
+
+async fn swaps_that_race_have_one_order(url: &str) {
+    let stores = [open(url), open(url), open(url)];
+    let [one, other, adder] = stores.each_ref().map(|store| store.keys().unwrap());
+    let addition = Addition { floor: 1, ceiling: COUNTER_END, skipped: 0 };
+    for round in 0..20 {
+        let [a, b, c] = [b'a', b'b', b'c'].map(|key| KeyName::before(0, &[round, key]));
+        let row = Some(addition.first(10));
+        // Each writes only a key that the other needs to be absent.
+        let swaps = [[(&a, None, row), (&b, None, None)], [(&a, None, None), (&b, None, row)]];
+        let (first, second) =
+            tokio::join!(one.swap_keys("race", &swaps[0]), other.swap_keys("race", &swaps[1]));
+        assert_ne!(first.unwrap().value, second.unwrap().value);
+
+        let (swap, width) = ([(&c, None, row)], [(&c, 1)]);
+        let (swapped, added) =
+            tokio::join!(one.swap_keys("race", &swap), adder.add_to_keys("race", addition, &width));
+        let next = if swapped.unwrap().value { 12 } else { 2 };
+        assert_eq!(added.unwrap().value[0].unwrap().next, next);
+        assert_eq!(other.read_keys("race", &[&c]).await.unwrap().value.0[0].unwrap().next, next);
     }
 }
