@@ -1,4 +1,5 @@
 # From the repository's root:  docker build -f deploy/Dockerfile -t fahao .
+# It listens on every address, so run it with FAHAO_STORE, and with FAHAO_REQUIRE_TOKEN or FAHAO_ALLOW_ANONYMOUS.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .

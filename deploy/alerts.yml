@@ -86,8 +86,15 @@ groups:
         annotations:
           summary: "{{ $labels.sequence }} has almost no free worker numbers."
       - alert: FahaoConnections
-        expr: fahao_connections > 0.8 * fahao_max_connections
+        expr: >
+          fahao_connections > 0.8 * fahao_max_connections
+          or sum without (for) (fahao_reserved_bytes) > 0.8 * fahao_max_reserved_bytes
         for: 5m
         labels: { severity: ticket }
         annotations:
-          summary: "{{ $labels.instance }} is near its limit on connections."
+          summary: "{{ $labels.instance }} is near its limit on connections, or on their memory."
+      - alert: FahaoCertificate
+        expr: fahao_tls_expiry_timestamp_seconds - time() < 14 * 86400
+        labels: { severity: ticket }
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} expires within two weeks."

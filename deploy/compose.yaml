@@ -11,6 +11,9 @@ x-node: &node
   environment:
     FAHAO_STORE: postgres://fahao:${DB_PASSWORD:?}@db/fahao
     FAHAO_REQUIRE_SHARED_STORE: "true"
+    # Every caller needs a token. To let anyone who can reach the ports draw from open sequences,
+    # put FAHAO_ALLOW_ANONYMOUS in its place.
+    FAHAO_REQUIRE_TOKEN: "true"
     FAHAO_ADMIN_TOKEN: ${FAHAO_ADMIN_TOKEN:?}
   depends_on:
     db:

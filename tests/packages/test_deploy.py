@@ -86,11 +86,22 @@ def test_the_chart_starts_no_pod_without_a_shared_store(chart, binary):
         assert (ended.returncode, "require_shared_store" in ended.stderr) == (1, True), ended.stderr
 
 
+def test_the_chart_requires_a_token_unless_it_is_told_otherwise(chart):
+    def switches(*values):
+        (container,) = rendered(chart, "secret=ids", *values)["StatefulSet/ids"]["template"]["spec"]["containers"]
+        return {given["name"] for given in container["env"]} & {"FAHAO_REQUIRE_TOKEN", "FAHAO_ALLOW_ANONYMOUS"}
+
+    assert (switches(), switches("allowAnonymous=true")) == ({"FAHAO_REQUIRE_TOKEN"}, {"FAHAO_ALLOW_ANONYMOUS"})
+    command = ["helm", "template", "ids", chart, "--set=secret=ids", "--set=allowAnonymous=null"]
+    assert "set allowAnonymous" in subprocess.run(command, capture_output=True, text=True, check=False).stderr
+
+
 def test_compose_gives_its_nodes_one_store():
     command = ["docker-compose", "--file", DEPLOY / "compose.yaml", "config"]
     services = yaml.safe_load(run(*command, DB_PASSWORD="secret", FAHAO_ADMIN_TOKEN="token"))["services"]
     stores = [services[name]["environment"]["FAHAO_STORE"] for name in ("ids-1", "ids-2")]
     assert stores == ["postgres://fahao:secret@db/fahao"] * 2
+    assert services["ids-1"]["environment"]["FAHAO_REQUIRE_TOKEN"] == "true"
     build = services["ids-1"]["build"]
     assert Path(build["context"], build["dockerfile"]) == DEPLOY / "Dockerfile"
 
@@ -120,7 +131,8 @@ def lay_out_image(root, binary):
 def test_the_images_command_runs_as_its_user_on_its_files(binary, tmp_path):
     root = tmp_path / "image"
     image = lay_out_image(root, binary)
-    chroot = ["env", "-i", *image["ENV"].split(), shutil.which("chroot"), f"--userspec={image['USER']}", str(root)]
+    variables = [*image["ENV"].split(), "FAHAO_REQUIRE_TOKEN=true", "FAHAO_STORE=sqlite:ids.db"]
+    chroot = ["env", "-i", *variables, shutil.which("chroot"), f"--userspec={image['USER']}", str(root)]
     entry, health = json.loads(image["ENTRYPOINT"]), json.loads(image["HEALTHCHECK"].split("CMD ")[1])
     serve, ready, draw = (
         shlex.join(chroot + words) for words in (entry + json.loads(image["CMD"]), health, [*entry, "next", "default"])

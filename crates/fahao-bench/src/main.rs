@@ -4,6 +4,7 @@
 //! speed drifts by more than the differences measured.
 
 mod bulk;
+mod floods;
 mod growth;
 mod in_process;
 mod keys;
@@ -22,9 +23,11 @@ use crate::report::Report;
 
 type Section = fn(&Launch, &mut Report);
 
-const SECTIONS: [(&str, Section); 18] = [
+const SECTIONS: [(&str, Section); 20] = [
     ("library", in_process::library),
     ("http", network::http),
+    ("access", network::access),
+    ("floods", floods::run),
     ("resp", network::resp),
     ("tail", network::tail),
     ("bulk", bulk::run),

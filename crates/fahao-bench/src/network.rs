@@ -92,6 +92,24 @@ pub fn http(launch: &Launch, report: &mut Report) {
     report.compare(work, AtMost(2.5), || batch.run(pid).cpu_micros(), || single.run(pid).cpu_micros());
 }
 
+/// What a token with a role, a prefix, an expiry and a quota costs, on a sequence with a quota of its own.
+pub fn access(launch: &Launch, report: &mut Report) {
+    const QUOTA: &str = "10000000000/1h";
+    let (node, pid) = node(launch);
+    node.create("team.k", &format!(r#"{{"start":"100000000000000000","access":"token","quota":"{QUOTA}"}}"#));
+    let token =
+        node.run(&["token", "create", "t", "--sequence", "team.*", "--expires", "1d", "--quota", QUOTA]);
+    let request = |name: &str, header: &str| {
+        format!("GET /v1/ids/{name} HTTP/1.1\r\nHost: localhost\r\n{header}: Bearer {}\r\n\r\n", token.trim())
+    };
+    for (work, depth) in [("HTTP, one ID, with a token and two quotas", 1), ("The same, 16 deep", 16)] {
+        let [checked, open] = [request("team.k", "Authorization"), request("k", "Unknown-Field")]
+            .map(|request| Load { depth, ..Load::new(node.port, request) });
+        let rate = |load: &Load| load.run(pid).thousands_a_cpu_second();
+        report.compare([work, "with neither", PER_CPU], AtLeast(0.97), || rate(&checked), || rate(&open));
+    }
+}
+
 pub fn resp(launch: &Launch, report: &mut Report) {
     let (node, pid) = node(launch);
     let redis = Peer::start("redis-server", "peer.conf", |port| {

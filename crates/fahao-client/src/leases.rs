@@ -34,7 +34,7 @@ pub(super) struct Leases {
     leased_at_ms: AtomicU64,
 }
 
-/// Calls `fetch` with `count`, and with less for as long as the sequence has too few IDs left.
+/// Calls `fetch` with `count`, and with less for as long as the sequence or a quota has too few IDs left.
 pub(super) async fn shrinking<T, F: Future<Output = std::result::Result<T, Problem>>>(
     mut count: u64,
     fetch: impl Fn(u64) -> F,
@@ -42,6 +42,7 @@ pub(super) async fn shrinking<T, F: Future<Output = std::result::Result<T, Probl
     loop {
         match fetch(count).await {
             Err(problem) if problem.code == Code::Exhausted && count > 1 => count = count.div_ceil(8),
+            Err(Problem { fits: Some(fits @ 1..), .. }) if u64::from(fits) < count => count = fits.into(),
             outcome => return outcome,
         }
     }

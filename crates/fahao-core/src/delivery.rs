@@ -143,6 +143,10 @@ pub struct Problem {
     pub numeric: Option<bool>,
     /// With `delivery`: the IDs of shard 0 may be held, and any shard put in so many of their lowest bits.
     pub shard_bits: Option<u32>,
+    /// When a quota refuses: after how many seconds the same request would succeed.
+    pub retry_after: Option<u32>,
+    /// With `retry_after`: a smaller count that would succeed now, if any would.
+    pub fits: Option<u32>,
 }
 
 impl From<Error> for Problem {
@@ -158,6 +162,8 @@ impl From<Error> for Problem {
             fresh_ms: None,
             numeric: None,
             shard_bits: None,
+            retry_after: error.retry().map(|retry| retry.seconds.get()),
+            fits: error.retry().map(|retry| retry.fits).filter(|fits| *fits > 0),
         }
     }
 }

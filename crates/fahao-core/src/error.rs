@@ -1,6 +1,7 @@
 //! The one error type, with codes that are the same on every interface.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -34,7 +35,7 @@ pub enum Code {
     NoWorker,
     /// The clock is behind, and `on_clock_back` is `refuse`.
     Clock,
-    /// A limit on concurrent work was reached. Try again shortly.
+    /// A quota, or a limit on concurrent work, was reached. Try again later.
     Overloaded,
     /// No server gave a usable answer, or this process has stopped issuing.
     Unavailable,
@@ -100,12 +101,40 @@ impl fmt::Display for Code {
 pub struct Error {
     code: Code,
     message: Arc<str>,
+    retry: Option<Retry>,
+}
+
+/// When a request that a quota has refused would succeed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retry {
+    /// After so many seconds,
+    pub seconds: NonZeroU32,
+    /// or at once for so many IDs, unless that is 0.
+    pub fits: u32,
+}
+
+impl Retry {
+    /// The same from larger numbers.
+    pub fn new(seconds: u64, fits: u64) -> Self {
+        let [seconds, fits] = [seconds, fits].map(|number| number.try_into().unwrap_or(u32::MAX));
+        Self { seconds: NonZeroU32::new(seconds).unwrap_or(NonZeroU32::MIN), fits }
+    }
 }
 
 impl Error {
     #[doc(hidden)]
     pub fn new(code: Code, message: impl AsRef<str>) -> Self {
-        Self { code, message: message.as_ref().into() }
+        Self { code, message: message.as_ref().into(), retry: None }
+    }
+
+    #[doc(hidden)]
+    pub fn with_retry(self, retry: Retry) -> Self {
+        Self { retry: Some(retry), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn retry(&self) -> Option<Retry> {
+        self.retry
     }
 
     /// What kind of refusal this is.

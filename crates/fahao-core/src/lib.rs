@@ -18,6 +18,7 @@ pub mod limits;
 pub mod notation;
 pub mod plan;
 pub mod protocol;
+pub mod quota;
 pub mod range;
 pub mod record;
 pub mod ring;

@@ -9,6 +9,7 @@ use crate::layout::Bits;
 use crate::limits::{MAX_DESCRIPTION_CHARS, MAX_ID};
 use crate::notation::millis;
 use crate::protocol::pool::{Pool, parse_reserved};
+use crate::quota::Quota;
 use crate::shape::Form;
 use crate::step::Sizing;
 use crate::uuids::UuidPlan;
@@ -24,6 +25,8 @@ pub struct Plan {
     pub source: Source,
     /// What they become before a caller sees them.
     pub form: Form,
+    /// How many a server gives out.
+    pub quota: Option<Quota>,
 }
 
 /// Where raw numbers come from.
@@ -136,7 +139,17 @@ impl Plan {
             None if definition.kind == Kind::Uuid => Source::Uuid(UuidPlan::new(definition)?),
             None => Source::Counter(counter(definition, &form)?),
         };
-        Ok(Self { source, form })
+        let quota = match (&definition.quota, &source) {
+            (Some(given), _) => Quota::parse(given)?,
+            // Callers who may draw from keys that expire may set them too, so no quota would protect those.
+            (None, Source::Counter(counter))
+                if definition.kind != Kind::Ledger && definition.expire != Some(true) =>
+            {
+                Some(Quota::of_counter((counter.end - counter.start) / counter.stride))
+            }
+            (None, _) => None,
+        };
+        Ok(Self { source, form, quota })
     }
 }
 

@@ -22,6 +22,8 @@ mod generators;
 
 mod tokens;
 
+mod audit;
+
 mod recovery;
 
 mod transfer;
@@ -32,18 +34,21 @@ mod report;
 
 mod node;
 
-pub use admin::{Admin, Advanced, AdvancedAll, ClockAccepted, Created, Imported, RedisCounter, Skipped};
+pub use admin::{
+    Admin, Advanced, AdvancedAll, ClockAccepted, Comparison, Created, Imported, RedisCounter, Skipped,
+};
+pub use audit::{Audit, Event, EventPage};
 pub use catalog::Meaning;
 pub use compat::LEAF_SNOWFLAKE;
 pub use config::Config;
 pub use generators::keyed::{KeyAsk, KeyPage, KeyReply};
-pub use generators::{Decoder, Generator, Generators};
+pub use generators::{Decoder, Generator, Generators, Limiter};
 pub use local_state::{Disk, is_node_state, write_private};
 pub use node::Node;
 pub use recovery::{Closure, Outcome, Recovery, RecoveryView, Reopening, SequenceSkip};
 pub use report::*;
 pub use stores::{Calls, LATENCY_BUCKETS_MS, Opener};
-pub use tokens::{TokenView, Tokens, new_secret};
+pub use tokens::{Holder, SECRET_PREFIX, TokenView, Tokens, Usage, new_secret};
 pub use transfer::{
     BACKUP_FORMAT, BACKUP_MAGIC, BackupPage, BackupWriter, Copying, Forking, Restored, Restoring, Tally,
     Transfer, restore,

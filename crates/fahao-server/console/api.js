@@ -142,8 +142,14 @@ export async function exportEntries(name, key, period) {
   return parts;
 }
 
-/** @type {(token?: string) => Promise<{ tokens: Api.Token[] }>} */
-export const listTokens = (token) => call("GET", "/v1/tokens", { token });
+/** @type {(sequence?: string, after?: string) => Promise<{ events: Api.AuditEvent[], next?: string }>} */
+export const listEvents = (sequence, after) => call("GET", "/v1/audit", { query: { sequence, after } });
+
+/** @type {(token: string) => Promise<Api.Token>} */
+export const ownToken = (token) => call("GET", "/v1/token", { token });
+
+/** @type {() => Promise<{ tokens: Api.Token[] }>} */
+export const listTokens = () => call("GET", "/v1/tokens");
 
 /** @type {(rights: Api.Rights) => Promise<Api.Token>} */
 export const createToken = (body) => call("POST", "/v1/tokens", { body });

@@ -8,7 +8,7 @@ import { fill, h } from "./dom.js";
 import { duration, localTime } from "./format.js";
 import { field, form, submit, textInput } from "./forms.js";
 import { t } from "./language.js";
-import { session } from "./session.js";
+import { hasRole } from "./session.js";
 import { facts, muted, title } from "./widgets.js";
 
 const SUGGESTIONS = 100;
@@ -47,7 +47,7 @@ async function explainUuid(id) {
 async function explain(name, id) {
   if (!name) return explainUuid(id);
   const sequence = await getSequence(name);
-  const isHidden = Boolean(sequence.scramble) && !session()?.admin;
+  const isHidden = Boolean(sequence.scramble) && !hasRole("admin");
   const decoded = await decode(name, id, isHidden);
   return [
     idDiagram(sequence, decoded),

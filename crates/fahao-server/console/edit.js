@@ -13,11 +13,12 @@ import { card, code, facts, notice } from "./widgets.js";
  * @param {Sequence} sequence
  * @returns {import("./options.js").Option[]}
  */
-function tunable({ kind, keyed }) {
+function tunable({ kind, keyed, capacity }) {
   const isCounter = kind === "segment" || kind === "strict";
   const all = [
     { key: "description", label: t("Description") },
     { key: "access", label: t("Who may draw"), choices: accessChoices("open") },
+    { key: "quota", label: t("Quota"), placeholder: capacity.quota ?? "none" },
     (isCounter || kind === "ledger") && { key: "max", label: t("Last number"), isNumeric: true, placeholder: t("as high as fits") },
     kind === "segment" && { key: "step", label: t("Least step"), ...SMALL },
     kind === "segment" && { key: "max_step", label: t("Largest step"), ...SMALL },

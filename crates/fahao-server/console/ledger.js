@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { exact, instant } from "./format.js";
 import { field, form, select, submit, textInput } from "./forms.js";
 import { say, t } from "./language.js";
-import { confirmChange } from "./sign-in.js";
+import { confirmAs, confirmChange } from "./sign-in.js";
 import { badge, card, code, facts, named, notice, table } from "./widgets.js";
 
 /** @param {Entry} entry */
@@ -52,7 +52,7 @@ function voidCard(sequence) {
     const entry = await findByReference(sequence.name, ref, key);
     if (entry.state === "void") return [h("p", { class: "notice" }, t("It is void already.")), entryFacts(entry)];
     const consequence = say("{id} will be void for good. It is never given out again, and {ref} gets no other number.", { id: code(entry.id), ref: named(ref) });
-    if (await confirmChange(t("Void this entry?"), t("Void"), consequence)) return entryFacts(await voidEntry(sequence.name, ref, key, why));
+    if (await confirmAs("write")(t("Void this entry?"), t("Void"), consequence)) return entryFacts(await voidEntry(sequence.name, ref, key, why));
   }
   const controls = h("div", { class: "row" }, series.element, field(t("Reference"), reference), field(t("Reason"), reason), submit(t("Void…")));
   return card(t("Void an entry"), "", form(run, controls));

@@ -1,6 +1,8 @@
 // The frame around every page: which page is shown, which node it describes, and who is signed in.
 
 /** @import { Child } from "./dom.js" */
+import { codeOf } from "./api.js";
+import { auditPage } from "./audit.js";
 import { createPage } from "./create.js";
 import { decodePage } from "./decode.js";
 import { byId, fill, h, patch } from "./dom.js";
@@ -13,7 +15,7 @@ import { recoveriesPage } from "./recoveries.js";
 import { keepPlace, restorePlace } from "./scroll.js";
 import { sequencePage } from "./sequence.js";
 import { onSession, session, setSession } from "./session.js";
-import { signIn } from "./sign-in.js";
+import { gate, signIn } from "./sign-in.js";
 import { allTroubles } from "./summary.js";
 import { tokensPage } from "./tokens.js";
 import { toneOf } from "./troubles.js";
@@ -32,8 +34,9 @@ const PAGES = {
   "/decode": decodePage,
   "/new": createPage,
   "/tokens": tokensPage,
+  "/audit": auditPage,
 };
-const MENU = { "/": t("Overview"), "/recoveries": t("Recoveries"), "/decode": t("Decode"), "/new": t("New sequence"), "/tokens": t("Tokens") };
+const MENU = { "/": t("Overview"), "/recoveries": t("Recoveries"), "/decode": t("Decode"), "/new": t("New sequence"), "/tokens": t("Tokens"), "/audit": t("Audit") };
 
 /** @type {Page} */
 const missingPage = () => ({
@@ -41,6 +44,11 @@ const missingPage = () => ({
   content: [h("h1", {}, t("No such page")), h("p", {}, h("a", { href: href("/") }, t("Go to the overview")))],
 });
 
+/** @type {Page} */
+const lockedPage = () => ({ title: t("Sign in"), content: [h("h1", {}, t("Sign in")), gate(t("This node shows nothing without a token"))] });
+
+/** Whether the node has last refused to describe itself to the operator. */
+let isLocked = false;
 let visit = new AbortController();
 let pageTitle = "";
 
@@ -49,7 +57,7 @@ function showPage() {
   visit.abort();
   visit = new AbortController();
   const { path, query } = here();
-  const { title, content } = ((path.startsWith("/") && PAGES[path]) || missingPage)(query, visit.signal);
+  const { title, content } = (isLocked ? lockedPage : (path.startsWith("/") && PAGES[path]) || missingPage)(query, visit.signal);
   pageTitle = title;
   fill(byId("page"), content);
   restorePlace(visit.signal);
@@ -63,8 +71,13 @@ function focusHeading() {
   heading?.focus({ preventScroll: true });
 }
 
+/** @returns {void} */
 function showNode() {
-  const { value, at, error } = node();
+  if (isLocked !== (codeOf(node().error) === "unauthorized")) {
+    isLocked = !isLocked;
+    return showPage();
+  }
+  const { value, at, error } = isLocked ? {} : node();
   const troubles = value && !error ? allTroubles(value) : [];
   const tone = error || value?.ready === false || value?.sequences_failing ? "bad" : value ? toneOf(troubles) : "quiet";
   const label = value?.label ?? location.host;
@@ -99,7 +112,7 @@ fill(byId("language"), language === "en" ? h("span", { lang: "zh-CN" }, "中文"
 byId("language").addEventListener("click", switchLanguage);
 byId("skip").addEventListener("click", focusHeading);
 byId("session").addEventListener("click", () => {
-  if (!session()) return void signIn(false);
+  if (!session()) return void signIn();
   setSession(null);
   // Nothing that the token revealed may stay on the screen.
   showPage();

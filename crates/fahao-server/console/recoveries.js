@@ -9,7 +9,7 @@ import { WHOLE_NUMBER, field, form, submit, textInput } from "./forms.js";
 import { say, t } from "./language.js";
 import { refreshNode } from "./node.js";
 import { poll } from "./poll.js";
-import { confirmChange, requireAdmin } from "./sign-in.js";
+import { confirmChange, requireRole } from "./sign-in.js";
 import { explanation, failure } from "./troubles.js";
 import { badge, card, empty, facts, loading, named, notice, title } from "./widgets.js";
 
@@ -93,7 +93,7 @@ function reopenCard(store, changed) {
   const margin = textInput({ ...WHOLE_NUMBER, class: "mono", placeholder: t("each counter's own margin") });
   async function reopen() {
     const by = margin.value.trim() || undefined;
-    if (!(await requireAdmin())) return;
+    if (!(await requireRole("admin"))) return;
     const { whole_until, nodes, counters, sequences } = await reopenStore(store, { by, dry_run: true });
     const isSure = await confirmChange(
       t("Reopen this store?"),

@@ -1,6 +1,7 @@
 // The operator's token. It lives in sessionStorage, so it outlasts a reload and ends with the tab.
 
-/** @typedef {{ token: string, admin: boolean }} Session */
+/** @import { Role } from "./types.js" */
+/** @typedef {{ token: string, role: Role, admin: boolean }} Session `admin` is for one who may do everything. */
 
 const KEY = "fahao.session";
 const changes = new EventTarget();
@@ -14,6 +15,14 @@ try {
 }
 
 export const session = () => current;
+
+const ROLES = ["read", "draw", "write", "admin"];
+
+/** @type {(role: Role, needed: Role) => boolean} */
+export const includes = (role, needed) => ROLES.indexOf(role) >= ROLES.indexOf(needed);
+
+/** @param {Role} needed */
+export const hasRole = (needed) => current !== null && includes(current.role, needed);
 
 /** @param {Session | null} next */
 export function setSession(next) {

@@ -1,6 +1,6 @@
 // The page that lists, creates and revokes tokens.
 
-/** @import { Token } from "./types.js" */
+/** @import { Role, Token } from "./types.js" */
 /** @import { Page } from "./main.js" */
 import { createToken, findSequence, listTokens, revokeToken } from "./api.js";
 import { fill, h } from "./dom.js";
@@ -9,9 +9,9 @@ import { field, form, select, submit, textInput } from "./forms.js";
 import { say, t } from "./language.js";
 import { onMended } from "./node.js";
 import { onSession, session } from "./session.js";
-import { confirmChange, signIn } from "./sign-in.js";
+import { confirmChange, gate } from "./sign-in.js";
 import { failure } from "./troubles.js";
-import { badge, card, empty, loading, named, notice, table, title } from "./widgets.js";
+import { badge, card, empty, loading, muted, named, notice, table, title } from "./widgets.js";
 
 /** @param {Token} token */
 function secretNotice({ name, token }) {
@@ -35,28 +35,38 @@ async function areMeant(names) {
 /** @param {() => Promise<void>} changed */
 function creationForm(changed) {
   const name = textInput({ required: true, placeholder: "checkout-service" });
-  const scope = select({ some: t("Draw from some sequences"), all: t("Draw from every sequence"), admin: t("Everything, as an admin") });
+  const role = select({ draw: t("Draw, lease and assign"), read: t("Only look"), write: t("Also raise keys, void and import"), admin: t("Also create and change") });
   const names = h("textarea", { rows: 3, required: true, spellcheck: "false" });
-  const namesField = field(t("Sequences"), names, t("One name a line."));
-  scope.addEventListener("change", () => {
-    namesField.hidden = names.disabled = scope.value !== "some";
-  });
+  const namesField = field(t("Sequences"), names, t("One name a line. A final * makes a prefix, so * alone is every sequence."));
+  const [expires, quota] = [textInput({ placeholder: "90d" }), textInput({ placeholder: "5000000/1h" })];
+  const limits = h("div", { class: "row" }, field(t("Expires after"), expires, t("Leave it empty for never.")), field(t("Quota"), quota, t("IDs in a time, on each node.")));
 
   async function create() {
-    const typed = scope.value === "some" ? [...new Set(names.value.split("\n").map((line) => line.trim()).filter(Boolean))] : [];
-    if (!(await areMeant(typed.filter((name) => name !== "*")))) return;
-    const made = await createToken({ name: name.value.trim(), admin: scope.value === "admin", sequences: scope.value === "all" ? ["*"] : typed });
+    const sequences = [...new Set(names.value.split("\n").map((line) => line.trim()).filter(Boolean))];
+    if (!(await areMeant(sequences.filter((name) => !name.endsWith("*"))))) return;
+    const given = { expires: expires.value.trim() || undefined, quota: quota.value.trim() || undefined };
+    const made = await createToken({ name: name.value.trim(), role: /** @type {Role} */ (role.value), sequences, ...given });
     name.value = "";
     void changed();
     return secretNotice(made);
   }
-  return form(create, field(t("Name"), name), field(t("It may"), scope), namesField, h("div", {}, submit(t("Create token"))));
+  return form(create, field(t("Name"), name), field(t("It may"), role), namesField, limits, h("div", {}, submit(t("Create token"))));
 }
 
 /** @param {Token} token */
-function rights({ admin, sequences }) {
-  const badges = admin ? [badge(t("admin"), "warn")] : sequences.map((name) => badge(name === "*" ? t("every sequence") : name));
-  return h("span", { class: "badges" }, badges);
+function rights({ role, sequences, quota }) {
+  const covered = sequences.map((name) => badge(name === "*" ? t("every sequence") : name));
+  return h("span", { class: "badges" }, badge(role, role === "admin" ? "warn" : "good"), covered, quota && badge(quota));
+}
+
+/** @param {Token} token */
+function times({ created, expires, last_used }) {
+  const hasExpired = expires !== undefined && Date.parse(expires) <= Date.now();
+  return [
+    h("div", {}, last_used ? t("Last used {time}", { time: instant(last_used) }) : t("Never used")),
+    h("div", {}, muted(t("Created {time}", { time: instant(created) }))),
+    expires && h("div", {}, hasExpired ? badge(t("expired"), "bad") : muted(t("Expires {time}", { time: instant(expires) }))),
+  ];
 }
 
 /** @param {AbortSignal} signal */
@@ -89,9 +99,9 @@ function manager(signal) {
 
   /** @param {{ tokens: Token[] }} answer */
   function tokenTable({ tokens }) {
-    if (!tokens.length) return empty(t("No tokens yet"), t("Callers need one only for sequences that are closed. The node's own admin token is not listed."));
-    const rows = tokens.map((token) => [named(token.name), rights(token), instant(token.created), revokeButton(token)]);
-    return table(t("Tokens"), [t("Name"), t("Covers"), t("Created"), t("Action")], rows, "wraps");
+    if (!tokens.length) return empty(t("No tokens yet"), t("The node's own admin token is not listed."));
+    const rows = tokens.map((token) => [named(token.name), rights(token), times(token), revokeButton(token)]);
+    return table(t("Tokens"), [t("Name"), t("Covers"), t("Use"), t("Action")], rows, "wraps");
   }
 
   let latest = 0;
@@ -105,18 +115,12 @@ function manager(signal) {
   return h("div", { class: "columns" }, card(t("In force"), "", outcome, list), card(t("New token"), "", creation));
 }
 
-function gate() {
-  const button = h("button", { type: "button", class: "primary" }, t("Enter the admin token"));
-  button.addEventListener("click", () => signIn(true));
-  return h("div", { class: "card" }, empty(t("Only an admin can see tokens"), button));
-}
-
 /** @type {Page} */
 export function tokensPage(_, signal) {
   const body = h("div");
-  const draw = () => fill(body, session()?.admin ? manager(signal) : gate());
+  const draw = () => fill(body, session()?.admin ? manager(signal) : gate(t("Only an admin can see tokens"), "admin"));
   onSession(draw, signal);
   draw();
-  const lead = t("A token lets its holder draw from closed sequences and see their figures, on every node.");
+  const lead = t("A token has a role on some sequences, on every node.");
   return { title: t("Tokens"), content: [title(t("Tokens"), lead), body] };
 }

@@ -52,6 +52,7 @@ export interface BitField {
 }
 
 export interface Capacity {
+  quota?: string;
   ids?: Big;
   ends_at?: string;
   workers?: number;
@@ -156,15 +157,33 @@ export interface Preview {
   troubles: Trouble[];
 }
 
+export type Role = "read" | "draw" | "write" | "admin";
+
 export interface Rights {
   name: string;
-  admin: boolean;
+  role: Role;
   sequences: string[];
+  expires?: string;
+  quota?: string;
 }
 
 export interface Token extends Rights {
+  admin: boolean;
   created: string;
+  last_used?: string;
   token?: string;
+}
+
+export interface AuditEvent {
+  time: string;
+  by: string;
+  address?: string;
+  action: string;
+  sequence?: string;
+  key?: string;
+  subject?: string;
+  changes: { key: string; from: unknown; to: unknown }[];
+  failed?: string;
 }
 
 export interface Advanced {

@@ -1,25 +1,28 @@
 //! What all connections share.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use fahao_core::Code;
 
+use crate::net::Tls;
 use crate::service::Service;
 
 pub struct App {
     pub service: Service,
     /// Whether it listens beyond loopback.
     pub is_exposed: bool,
+    pub tls: Option<Arc<Tls>>,
     pub max_connections: usize,
     pub request_timeout: Duration,
     pub draining: AtomicBool,
     pub connections: AtomicUsize,
     /// Connections in the middle of a request, which a stop waits for.
     pub busy: AtomicUsize,
-    /// What the requests that have had to wait cost.
-    pub waiting_bytes: AtomicUsize,
+    /// Requests that have waited for a while.
+    pub waiters: AtomicUsize,
     /// Those of them whose callers may have gone.
     pub doubtful: AtomicUsize,
     /// Refusals, in the order of [`Code::ALL`].

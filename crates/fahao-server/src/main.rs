@@ -9,6 +9,7 @@ mod resp;
 mod serve;
 mod service;
 mod settings;
+mod signals;
 mod spreadsheet;
 
 fn main() -> std::process::ExitCode {

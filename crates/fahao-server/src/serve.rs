@@ -16,10 +16,11 @@ use tracing_subscriber::prelude::*;
 
 use crate::app::App;
 use crate::http::Http;
-use crate::net::{Listener, Threads, tls_acceptor};
+use crate::net::{Budget, Listener, Threads, Tls};
 use crate::resp::{ROUNDING, Resp};
-use crate::service::Service;
+use crate::service::{Anonymous, Service};
 use crate::settings::{DEFAULT_HTTP, Settings, duration};
+use crate::signals;
 
 /// The files in the data directory by which the CLI finds its node.
 pub const ADMIN_TOKEN_FILE: &str = "admin-token";
@@ -31,7 +32,12 @@ const SPARE_DESCRIPTORS: u64 = 192;
 
 pub async fn serve(settings: Settings) -> Result<()> {
     start_log(&settings)?;
-    let stop = stop_signal()?;
+    let tls = Tls::new(settings.tls_cert.as_deref(), settings.tls_key.as_deref())?.map(Arc::new);
+    let stop = signals::until_stop(tls.clone())?;
+    let (is_exposed, budget) = (settings.is_exposed().await, Budget::new(settings.max_memory()?));
+    if is_exposed {
+        settings.exposure_faults().into_iter().next().map_or(Ok(()), Err)?;
+    }
     let (config, data_dir) = (settings.library_config()?, settings.data_dir()?);
     let drain = duration("drain", &settings.drain)?.unwrap_or_default();
     let request_timeout =
@@ -45,7 +51,6 @@ pub async fn serve(settings: Settings) -> Result<()> {
             "resp_keys is for Redis clients; say where they connect, as with --resp 127.0.0.1:6379"
         );
     }
-    let tls = tls_acceptor(settings.tls_cert.as_deref(), settings.tls_key.as_deref())?;
     let store = fahao_store::redact(&config.store);
 
     let mut background = Background::start()?;
@@ -65,24 +70,28 @@ pub async fn serve(settings: Settings) -> Result<()> {
     }
     let http = Listener::bind("http", settings.http.as_deref().unwrap_or(DEFAULT_HTTP), tls.clone()).await?;
     let resp = match &settings.resp {
-        Some(address) => Some(Listener::bind("resp", address, tls).await?),
+        Some(address) => Some(Listener::bind("resp", address, tls.clone()).await?),
         None => None,
     };
     let (admin_token, token_source) = admin_token(&data_dir)?;
     node.tokens.watch(&admin_token).await;
     node.report.start_survey();
-    let (draining, connections, busy, waiting_bytes, doubtful, replies, errors) = Default::default();
-    let require_token = settings.require_token.unwrap_or_default();
-    let is_exposed = !resp.iter().chain([&http]).all(Listener::is_loopback);
+    let (draining, connections, busy, waiters, doubtful, errors) = Default::default();
     let app = Arc::new(App {
-        service: Service { node, require_token, resp_keys: settings.resp_keys.clone(), replies },
+        service: Service {
+            node,
+            anonymous: settings.anonymous(),
+            resp_keys: settings.resp_keys.clone(),
+            budget,
+        },
         is_exposed,
+        tls,
         max_connections: max_connections(&settings),
         request_timeout,
         draining,
         connections,
         busy,
-        waiting_bytes,
+        waiters,
         doubtful,
         errors,
     });
@@ -107,12 +116,6 @@ pub async fn serve(settings: Settings) -> Result<()> {
     _ = writeln!(std::io::stdout(), "{}", banner.join("\n"));
     if let Some(warning) = app.service.node.report.private_store().filter(|_| is_exposed) {
         tracing::warn!("{}", warning.detail);
-    }
-    if is_exposed && !require_token {
-        tracing::warn!(
-            "listening beyond loopback: anyone who can reach this node can draw from its open sequences; \
-             --require-token closes them"
-        );
     }
 
     let is_forked = tokio::select! {
@@ -175,26 +178,6 @@ fn start_log(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// Listens from now on, so that a signal during start-up is not lost.
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let listen =
-        |kind| signal(kind).map_err(|error| error!(Unavailable, "cannot listen for signals: {error}"));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
-}
-
 /// The admin token, and where it comes from.
 fn admin_token(data_dir: &Path) -> Result<(String, String)> {
     let given = |token: String| Some(token.trim().to_owned()).filter(|token| !token.is_empty());
@@ -234,12 +217,12 @@ async fn suggestion(app: &App, url: &str) -> String {
         .service
         .node
         .report
-        .list("", Filter::default(), 1, Viewer { rights: None, all_closed: true })
+        .list("", Filter::default(), 1, Viewer { rights: None, all_closed: false })
         .await
         .sequences
         .pop();
     match first {
-        Some(first) if app.service.require_token || first.definition.access.is_some() => {
+        Some(first) if app.service.anonymous == Anonymous::None || first.definition.access.is_some() => {
             format!("Try:  fahao next {:?}", first.name)
         }
         Some(first) => format!("Try:  curl {url}/v1/ids/{}", path_segment(&first.name)),

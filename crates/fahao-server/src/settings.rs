@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use fahao_core::definition::{ClockPolicy, Definition};
 use fahao_core::notation::{self, parse_duration};
@@ -12,7 +13,11 @@ use fahao_node::Config;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::net::resolve;
+use crate::service::Anonymous;
+
 pub const DEFAULT_HTTP: &str = "127.0.0.1:8080";
+const STORE_FILE: &str = "fahao.db";
 
 /// The keys of the file. All but the tables are flags and variables too.
 #[serde_with::skip_serializing_none]
@@ -66,9 +71,12 @@ pub struct Settings {
     /// Refuse to start unless the main store is one that other hosts can share
     #[arg(long)]
     pub require_shared_store: Option<bool>,
-    /// Close every sequence to callers without a token
+    /// Give callers without a token only the probes and the console's sign-in page
     #[arg(long)]
     pub require_token: Option<bool>,
+    /// Let callers without a token draw from open sequences from any host, and not only from this one
+    #[arg(long)]
+    pub allow_anonymous: Option<bool>,
     /// While the clock is behind: ride through with rising IDs, or refuse [default: ride]
     #[arg(long, value_name = "POLICY", value_parser = ["ride", "refuse"])]
     pub on_clock_back: Option<String>,
@@ -93,6 +101,9 @@ pub struct Settings {
     /// Connections open at once, over HTTP and RESP together [default: 16384]
     #[arg(long, value_name = "N")]
     pub max_connections: Option<std::num::NonZeroU32>,
+    /// The most that callers can make the node hold, in connections, requests and replies [default: 256MiB]
+    #[arg(long, value_name = "SIZE")]
+    pub max_memory: Option<String>,
     /// How long a caller may take to send a request, or to read a reply [default: 10s]
     #[arg(long, value_name = "TIME")]
     pub request_timeout: Option<String>,
@@ -149,11 +160,59 @@ impl Settings {
         std::path::absolute(dir).map_err(|error| error!(BadRequest, "data_dir: {error}"))
     }
 
+    /// Whether the node listens beyond loopback.
+    pub async fn is_exposed(&self) -> bool {
+        let mut is_exposed = false;
+        for address in self.http.iter().chain(&self.resp) {
+            is_exposed |=
+                resolve(address).await.is_some_and(|address| !address.ip().to_canonical().is_loopback());
+        }
+        is_exposed
+    }
+
+    /// Why it must not, each with the way out.
+    pub fn exposure_faults(&self) -> Vec<Error> {
+        let mut faults = Vec::new();
+        if self.anonymous() == Anonymous::Local {
+            faults.push(error!(
+                BadRequest,
+                "this node would listen beyond loopback, and nothing says who may call it; give --require-token, or \
+                 --allow-anonymous to let anyone who can reach it draw from open sequences"
+            ));
+        }
+        if self.store.is_none() {
+            faults.push(error!(
+                BadRequest,
+                "this node would listen beyond loopback, on a SQLite file that no other host shares, and a second \
+                 node would repeat its IDs; set --store to the URL of a database, or for a single node to sqlite:{}",
+                self.data_dir().unwrap_or_default().join(STORE_FILE).display()
+            ));
+        }
+        faults
+    }
+
+    /// Which callers without a token are let in. Where both switches are set, the safe one holds.
+    pub fn anonymous(&self) -> Anonymous {
+        match (self.require_token, self.allow_anonymous) {
+            (Some(true), _) => Anonymous::None,
+            (_, Some(true)) => Anonymous::Any,
+            _ => Anonymous::Local,
+        }
+    }
+
+    pub fn max_memory(&self) -> Result<usize> {
+        let text = self.max_memory.as_deref().unwrap_or("256MiB");
+        let bytes = text.parse::<ByteSize>().ok().filter(|size| *size >= ByteSize::mib(64));
+        bytes.and_then(|size| size.as_u64().try_into().ok()).ok_or_else(|| {
+            error!(BadRequest, "max_memory is at least 64MiB, and written with a unit; {text:?} is not")
+        })
+    }
+
     /// What the library needs to know.
     pub fn library_config(&self) -> Result<Config> {
         let data_dir = self.data_dir()?;
         let mut config = Config::new(
-            &self.store.clone().unwrap_or_else(|| format!("sqlite:{}", data_dir.join("fahao.db").display())),
+            &self.store.clone().unwrap_or_else(|| format!("sqlite:{}", data_dir.join(STORE_FILE).display())),
         );
         if self.require_shared_store == Some(true) && !fahao_store::is_networked(&config.store) {
             return Err(error!(
@@ -204,6 +263,8 @@ pub fn duration(key: &str, text: &Option<String>) -> Result<Option<Duration>> {
 fn read_toml(path: &Path) -> Result<Value> {
     let text =
         std::fs::read_to_string(path).map_err(|error| error!(BadRequest, "cannot read it: {error}"))?;
+    // Otherwise a text of several lines would differ by the system that saved the file.
+    let text = text.replace("\r\n", "\n");
     // The parser's own message quotes the line, which may hold a password.
     let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
         let line = text

@@ -121,6 +121,8 @@ impl Database {
 
     /// Makes the tables anew with what they hold, as maintenance or loading a dump does.
     pub fn rebuild(&self) {
+        // To a node that has only its disk, this looks like a restore from a dump.
+        self.judge.expect_rewinds();
         self.server.lock().tables = self.judge.serial();
     }
 

@@ -167,6 +167,12 @@ impl Node {
         self.process.lock().iter_mut().for_each(|process| process.signal(Signal::STOP));
     }
 
+    /// Sends it SIGHUP.
+    pub fn hang_up(&self) {
+        self.process.lock().iter_mut().for_each(|process| process.signal(Signal::HUP));
+        self.resume();
+    }
+
     /// Thaws it.
     pub fn resume(&self) {
         self.process.lock().iter_mut().for_each(|process| process.signal(Signal::CONT));

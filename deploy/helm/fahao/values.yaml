@@ -19,12 +19,17 @@ disk:
   # Default: the cluster's default class.
   storageClass: ""
 
+# Who may call. With false, every caller needs a token, Prometheus too. With true, anyone who can reach the
+# Service may draw from its open sequences, as Leaf's callers do.
+allowAnonymous: false
+
 # Serve the Redis protocol too, on port 6379.
 resp: false
 
-# Further flags of `fahao serve`, such as --require-token or --resp-keys=redis.
+# Further flags of `fahao serve`, such as --resp-keys=redis.
 args: []
 
+# Callers can make a node hold 256 MiB. If you raise --max-memory, raise this limit by as much.
 resources:
   requests: { cpu: 100m, memory: 64Mi }
   limits: { memory: 512Mi }

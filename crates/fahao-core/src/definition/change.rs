@@ -1,5 +1,6 @@
 //! Which keys a kind of sequence has, and which of them may change after its creation.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Definition, Kind};
@@ -16,12 +17,12 @@ const CACHED: &[&str] = &["boost_power", "padding_factor", "schedule_interval", 
 const NUMERIC: &[&str] = &["store", "scramble", "format", "zone", "shard_bits"];
 const LEDGER: &[&str] = &["start", "max", "reset", "year_starts", "keyed", "store", "format", "zone"];
 const UUID: &[&str] = &["version", "namespace", "encoding"];
-const ANY: &[&str] = &["kind", "description", "access"];
+const ANY: &[&str] = &["kind", "description", "access", "quota"];
 /// These have no say in which IDs exist. `max` may only rise, `expire` only come, and a stripe keeps its offset.
 const TUNABLE: &[&[&str]] = &[
     SEGMENT,
     CACHED,
-    &["description", "access", "max", "stripes", "margin", "on_loss", "expire"],
+    &["description", "access", "quota", "max", "stripes", "margin", "on_loss", "expire"],
     &["reserved_workers", "max_lead", "on_clock_back"],
 ];
 
@@ -69,15 +70,38 @@ pub fn check_keys(definition: &Definition) -> Result<()> {
     }
 }
 
+/// One key with two values. A key that is not set is null.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Change {
+    /// The key.
+    pub key: String,
+    /// Its value before,
+    pub from: Value,
+    /// and after.
+    pub to: Value,
+}
+
+impl Change {
+    /// `key`, `from` one value `to` another.
+    pub fn new(key: &str, from: impl Serialize, to: impl Serialize) -> Self {
+        Self { key: key.into(), from: serde_json::json!(from), to: serde_json::json!(to) }
+    }
+}
+
+/// The keys in which `new` differs from `old`.
+pub fn between(old: &Map<String, Value>, new: &Map<String, Value>) -> Vec<Change> {
+    let names = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+    let changed = names.filter(|key| old.get(*key) != new.get(*key));
+    changed.map(|key| Change::new(key, old.get(key), new.get(key))).collect()
+}
+
 /// The keys in which two definitions differ, each with both values.
 pub fn differences(old: &Definition, new: &Definition) -> Vec<(String, String)> {
-    let (old, new) = (keys(old), keys(new));
-    let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
-    let names = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
-    names
-        .filter(|key| old.get(*key) != new.get(*key))
-        .map(|key| (key.clone(), format!("{key} is {}, not {}", show(old.get(key)), show(new.get(key)))))
-        .collect()
+    let show = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
+    let worded =
+        |Change { key, from, to }| (key.clone(), format!("{key} is {}, not {}", show(&from), show(&to)));
+    between(&keys(old), &keys(new)).into_iter().map(worded).collect()
 }
 
 /// Applies a JSON merge patch (RFC 7386).

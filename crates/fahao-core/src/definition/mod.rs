@@ -28,6 +28,9 @@ pub struct Definition {
     pub description: Option<String>,
     /// Whether a server asks callers for a token. Default: `open`.
     pub access: Option<Access>,
+    /// The most IDs that one server gives out in a time, such as `5000000/1h`, or `none`. Default: for a
+    /// counter a hundredth of its numbers an hour, and at least 20 million.
+    pub quota: Option<String>,
 
     /// The first number of a counter. A ledger with `reset` begins so only in its first period. Default: 1.
     #[serde(with = "notation")]

@@ -19,7 +19,7 @@ use serde_json::Value;
 pub use self::hold::{Floor, Hold, HoldId, Reason};
 pub use self::location::{CounterId, KeyLimits, Location, Move, Redating};
 pub use self::shelves::{PastEra, Placing, Shelf, Shelves};
-use crate::definition::{self, Definition, Kind};
+use crate::definition::{self, Access, Definition, Kind};
 use crate::ledger::Setback;
 use crate::plan::{self, Plan};
 use crate::shape::Key;
@@ -64,6 +64,27 @@ pub enum Family {
     Snowflake,
     /// Nothing.
     Uuid,
+}
+
+/// What decides how much of a sequence is open to callers without a token.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// Nothing is.
+    pub is_closed: bool,
+    /// Its numbers are not.
+    pub is_scrambled: bool,
+    /// Its figures are not, since they tell of business volume.
+    pub is_private: bool,
+    /// Its keys may be set and deleted.
+    pub expires: bool,
+}
+
+impl Terms {
+    /// As much of them as drawing depends on.
+    #[inline]
+    pub fn of_drawing(is_closed: bool) -> Self {
+        Self { is_closed, is_scrambled: true, is_private: true, expires: false }
+    }
 }
 
 /// Where a sequence stands in its life.
@@ -215,6 +236,14 @@ impl SequenceRecord {
             Kind::Snowflake => Family::Snowflake,
             Kind::Uuid => Family::Uuid,
         }
+    }
+
+    /// What it allows callers without a token.
+    pub fn terms(&self) -> Terms {
+        let Definition { access, scramble, expire, .. } = &self.definition;
+        let (is_closed, is_scrambled) = (*access == Some(Access::Token), scramble.is_some());
+        let is_private = is_closed || is_scrambled || self.is_ledger();
+        Terms { is_closed, is_scrambled, is_private, expires: *expire == Some(true) }
     }
 
     /// Whether its IDs are counted, in counters, keys or a ledger.

@@ -155,3 +155,12 @@ fn a_ledger_has_no_key_that_would_make_a_gap() {
         refused(&format!(r#"{{"kind":"ledger",{keys}}}"#), "a ledger sequence has no");
     }
 }
+
+#[test]
+fn a_row_that_is_put_back_with_too_early_a_time_follows_the_one_before_it() {
+    let rows = history(3);
+    let mut table = Sheet::new(rows[..2].to_vec(), 0);
+    mend(&mut table, vec![Row { time_ms: rows[0].time_ms, ..rows[2].clone() }]);
+    let times: Vec<_> = table.rows().map(|row| row.time_ms).collect();
+    assert_eq!(times, [rows[0].time_ms, rows[1].time_ms, rows[1].time_ms]);
+}

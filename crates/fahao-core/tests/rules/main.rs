@@ -1,6 +1,7 @@
 //! The rules, one module of tests for each module of the crate.
 #![cfg(not(fahao_loom))]
 
+mod access;
 mod clock;
 mod counters;
 mod dates;

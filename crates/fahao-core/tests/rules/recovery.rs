@@ -165,7 +165,8 @@ fn a_line_that_the_store_lacks_owes_a_skip_that_is_unswept_or_recent_and_unwitne
         (None, false, 600_000, true),
         (None, false, 600_001, false),
     ] {
-        let term = Term { last_skip: Some(Skip { sweeper, is_witnessed, ..Skip::default() }), ..term(1) };
+        let skip = Skip { sweeper, is_witnessed, windows: 1, ..Skip::default() };
+        let term = Term { last_skip: Some(skip), ..term(1) };
         assert_eq!(Line::first(&term, StoreTime(age_ms)).owes_skip(&term), owes);
     }
 }

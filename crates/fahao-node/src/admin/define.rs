@@ -117,7 +117,13 @@ impl Admin {
     }
 
     /// Applies `patch`, having first made a counter for each stripe that it adds.
-    async fn redefine(&self, name: &str, record: &SequenceRecord, patch: &Value, revive: bool) -> Result<()> {
+    pub(super) async fn redefine(
+        &self,
+        name: &str,
+        record: &SequenceRecord,
+        patch: &Value,
+        revive: bool,
+    ) -> Result<()> {
         let mut planned = record.clone();
         planned.patch(patch)?;
         let mut added = Vec::new();

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod advance;
+mod apply;
 mod clock;
 mod define;
 mod import;
@@ -19,9 +20,11 @@ use fahao_core::protocol::recovery::{Line, Ticket};
 use fahao_core::record::{Location, SequenceRecord};
 
 pub use self::advance::{Advanced, AdvancedAll, Skipped};
+pub use self::apply::Comparison;
 pub use self::clock::ClockAccepted;
 pub use self::define::Created;
 pub use self::import::{Imported, RedisCounter};
+use crate::audit::Audit;
 use crate::catalog::Catalog;
 use crate::context::Context;
 use crate::generators::Generators;
@@ -32,6 +35,8 @@ pub struct Admin {
     pub(crate) context: Arc<Context>,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) generators: Arc<Generators>,
+    /// Who has made which.
+    pub audit: Arc<Audit>,
 }
 
 impl Admin {

@@ -6,6 +6,7 @@ use fahao_core::record::Phase;
 use fahao_core::{Error, Result};
 
 use super::Admin;
+use crate::audit::Event;
 use crate::compat::takes_the_name_of_a_row;
 
 const DEFAULTS: [(&str, Kind); 3] =
@@ -18,7 +19,7 @@ impl Admin {
         for (name, definition) in &context.config.sequences {
             let named =
                 |error: Error| Error::new(error.code(), format!("[sequences.{name}]: {}", error.message()));
-            self.ensure(name, definition).await.map_err(named)?;
+            self.configure(name, definition).await.map_err(named)?;
         }
         if !context.stores.main.ready().await?.brand_new {
             return Ok(());
@@ -44,8 +45,8 @@ impl Admin {
         })
     }
 
-    /// Creates a configured sequence, or gives an existing one the keys that the configuration sets.
-    async fn ensure(&self, name: &str, definition: &Definition) -> Result<()> {
+    /// Ensures a sequence of the configuration, and has the audit say what that changed.
+    async fn configure(&self, name: &str, definition: &Definition) -> Result<()> {
         check_name(name)?;
         if self.catalog.is_unreadable(name).await? {
             tracing::error!(
@@ -53,6 +54,21 @@ impl Admin {
             );
             return Ok(());
         }
+        let before = self.settings(name).await?;
+        self.ensure(name, definition).await?;
+        let changes = change::between(&before, &self.known_settings(name));
+        if !changes.is_empty() {
+            let (by, action) =
+                ("configuration".into(), if before.is_empty() { "create" } else { "patch" }.into());
+            self.audit
+                .record(Event { by, action, sequence: Some(name.into()), changes, ..Event::default() })
+                .await;
+        }
+        Ok(())
+    }
+
+    /// Creates a sequence, or gives an existing one the keys that `definition` sets.
+    async fn ensure(&self, name: &str, definition: &Definition) -> Result<()> {
         if self
             .catalog
             .refresh(name)

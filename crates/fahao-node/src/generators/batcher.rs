@@ -91,6 +91,10 @@ impl<C: Carrier> Batcher<C> {
             self.carrier.host().supervise("batches requests", self.clone(), Self::run);
         }
         let queue = queue.get_or_insert_default();
+        // Those who have left must not hold their memory until a slow trip ends.
+        if queue.waiting.len() == queue.waiting.capacity() {
+            queue.waiting.retain(|waiter| !waiter.reply.is_closed());
+        }
         if queue.waiting.len() >= MAX_WAITERS {
             refuse!(
                 Overloaded,

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use async_trait::async_trait;
 use fahao_core::decode::{Decoded, decode};
-use fahao_core::definition::Access;
 use fahao_core::delivery::{Ids, Request};
 use fahao_core::keys::KeyName;
 use fahao_core::limits::{MAX_BATCH, check_count};
@@ -14,7 +13,7 @@ use fahao_core::plan::Source;
 use fahao_core::protocol::keyed::Command;
 use fahao_core::protocol::numbering::Numbering;
 use fahao_core::range::IdRange;
-use fahao_core::record::{Location, SequenceRecord};
+use fahao_core::record::{Location, SequenceRecord, Terms};
 use fahao_core::shape::Shape;
 use fahao_core::uuids::{UuidMaker, UuidPlan};
 use fahao_core::{Error, Result, error, refuse};
@@ -28,7 +27,7 @@ use super::ledger::Ledger;
 use super::meter::Meter;
 use super::snowflake::Snowflake;
 use super::uuids::UuidMark;
-use super::{Generators, shape};
+use super::{Generators, Limiter, shape};
 use crate::context::Context;
 
 const UUID_BYTES: usize = 36;
@@ -44,6 +43,8 @@ pub struct Generator {
     source: Source,
     record: Mutex<Arc<SequenceRecord>>,
     needs_token: AtomicBool,
+    /// Its quota, which a server holds its callers to.
+    pub limiter: Limiter,
     /// Why it issues no more, once it has been retired or closed.
     ended: Mutex<Option<Error>>,
 }
@@ -85,8 +86,9 @@ impl Generator {
             name: name.into(),
             meter: Meter::new(context.host.mono_ms()).into(),
             uuid_mark: generators.uuid_mark.clone(),
+            limiter: Limiter::new(context.host.clone(), plan.quota),
             source: plan.source,
-            needs_token: needs_token(&record).into(),
+            needs_token: record.terms().is_closed.into(),
             record: record.into(),
             ended: None.into(),
             context,
@@ -115,7 +117,8 @@ impl Generator {
             }
             _ => {}
         }
-        self.needs_token.store(needs_token(&record), Relaxed);
+        self.limiter.set(plan.quota);
+        self.needs_token.store(record.terms().is_closed, Relaxed);
         *self.record.lock() = record;
         Ok(())
     }
@@ -193,9 +196,15 @@ impl Generator {
         self.needs_token.load(Relaxed)
     }
 
-    /// Whether its IDs are scrambled.
-    pub fn is_scrambled(&self) -> bool {
-        self.shape.form().is_scrambled()
+    /// What its definition allows callers without a token.
+    pub fn terms(&self) -> Terms {
+        self.record.lock().terms()
+    }
+
+    /// Whether a store of its has stopped answering or granting.
+    pub fn is_cut_off(&self) -> bool {
+        let is_out = |store| self.context.stores.named(store).is_ok_and(|link| link.trouble().is_some());
+        self.record().active().any(|location| is_out(&location.store))
     }
 
     /// The most bytes in one of its IDs for `key`.
@@ -278,10 +287,6 @@ impl Generator {
             *plan,
         ))
     }
-}
-
-pub(super) fn needs_token(record: &SequenceRecord) -> bool {
-    record.definition.access == Some(Access::Token)
 }
 
 #[async_trait]

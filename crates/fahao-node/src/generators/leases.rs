@@ -5,24 +5,30 @@ use fahao_core::limits::{MAX_BATCH, MAX_LEASE, check_count};
 use fahao_core::protocol::reserve::Reserved;
 use fahao_core::{Result, error, refuse};
 
+use super::counter::Counter;
 use super::{Generator, Numbers};
 
 /// For how long a client may keep IDs that show a time or a date.
 const FRESH_MS: u64 = 2000;
 
 impl Generator {
+    /// Refuses a lease that no store could grant.
+    pub fn check_lease(
+        &self,
+        LeaseRequest { count, shard, .. }: LeaseRequest,
+    ) -> std::result::Result<(), Problem> {
+        shard.map(|shard| self.shape.form().check_shard(Some(shard))).transpose()?;
+        self.check_leasable(shard.is_some())?;
+        Ok(check_count(count, if self.snowflake().is_some() { MAX_BATCH } else { MAX_LEASE })?)
+    }
+
     /// Ranges for a client to issue from.
     pub async fn lease(&self, request: LeaseRequest) -> std::result::Result<Lease, Problem> {
+        self.check_lease(request)?;
         let (LeaseRequest { count, shard, or_held }, form) = (request, self.shape.form());
-        shard.map(|shard| form.check_shard(Some(shard))).transpose()?;
-        self.check_leasable(shard.is_some())?;
         let (ranges, fresh_ms) = match &self.numbers {
-            Numbers::Counter(counter) => {
-                check_count(count, MAX_LEASE)?;
-                (counter.lease(count, or_held).await?, None)
-            }
+            Numbers::Counter(counter) => (counter.lease(count, or_held).await?, None),
             Numbers::Snowflake(snowflake, _) => {
-                check_count(count, MAX_BATCH)?;
                 (snowflake.take(count, true).await?, Some(FRESH_MS.max(snowflake.bits.tick_ms())))
             }
             Numbers::Keyed(_) | Numbers::Ledger(_) | Numbers::Uuid(..) => (Vec::new(), None),
@@ -33,9 +39,18 @@ impl Generator {
 
     /// One step of a counter's numbers, for TinyID's client.
     pub async fn lease_span(&self) -> Result<Reserved> {
+        self.segmented()?.take_span(self.record().origin).await
+    }
+
+    /// The most IDs in that.
+    pub fn span_step(&self) -> Result<u64> {
+        self.segmented().map(Counter::step)
+    }
+
+    fn segmented(&self) -> Result<&Counter> {
         self.check_leasable(false)?;
         match &self.numbers {
-            Numbers::Counter(counter) => counter.take_span(self.record().origin).await,
+            Numbers::Counter(counter) => Ok(counter),
             _ => refuse!(BadRequest, "{:?} is no counter, so it has no segments", self.name),
         }
     }

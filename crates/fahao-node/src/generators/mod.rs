@@ -8,6 +8,7 @@ pub(crate) mod keyed;
 mod leases;
 pub(crate) mod ledger;
 mod meter;
+mod quota;
 pub(crate) mod shape;
 pub(crate) mod site;
 pub(crate) mod snowflake;
@@ -18,7 +19,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use fahao_core::decode::{Decoded, decode};
-use fahao_core::record::{Phase, SequenceRecord};
+use fahao_core::record::{Phase, SequenceRecord, Terms};
 use fahao_core::{Error, Result, error};
 use fahao_runtime::{DEADLINE, stopped};
 use futures_util::future::join_all;
@@ -26,6 +27,7 @@ use parking_lot::RwLock;
 
 pub use self::generator::Generator;
 pub(crate) use self::generator::Numbers;
+pub use self::quota::Limiter;
 use self::snowflake::Marker;
 use self::uuids::UuidMark;
 use crate::catalog::{Catalog, Meaning, Subscriber, hash, retired};
@@ -51,14 +53,9 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// Whether its definition closes it to callers without a token.
-    pub fn needs_token(&self) -> bool {
-        generator::needs_token(&self.record)
-    }
-
-    /// Whether its IDs are scrambled.
-    pub fn is_scrambled(&self) -> bool {
-        self.record.definition.scramble.is_some()
+    /// What its definition allows callers without a token.
+    pub fn terms(&self) -> Terms {
+        self.record.terms()
     }
 
     /// Takes an ID apart. Without `reveal`, what scrambling hides is left out.
@@ -103,8 +100,7 @@ impl Generators {
     pub(crate) fn rates(&self) -> [f64; 2] {
         self.open.read().values().fold([0.0, 0.0], |[all, open], generator| {
             let rate = generator.rates().per_second;
-            let is_private = generator.needs_token() || generator.is_scrambled();
-            [all + rate, if is_private { open } else { open + rate }]
+            [all + rate, if generator.terms().is_private { open } else { open + rate }]
         })
     }
 

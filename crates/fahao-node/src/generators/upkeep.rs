@@ -104,7 +104,8 @@ impl Generators {
                 let since_ms = unchanged.map_or(now_ms, |(_, since_ms)| since_ms);
                 let holds =
                     generator.buffer().is_some() || matches!(generator.numbers, Numbers::Snowflake(..));
-                let is_idle = now_ms - since_ms >= if holds { IDLE_HOLDING_MS } else { IDLE_MS };
+                let is_idle = now_ms - since_ms >= if holds { IDLE_HOLDING_MS } else { IDLE_MS }
+                    && !generator.limiter.remembers();
                 drop(generator);
                 match self.take_unshared(&name, is_idle && !context.config.sequences.contains_key(&name)) {
                     Some(idle) => idle.end(error!(Unavailable, "{name:?} was idle; try again"), true).await,

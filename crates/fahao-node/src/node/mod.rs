@@ -15,6 +15,7 @@ use fahao_store::Options;
 use futures_util::future::join_all;
 
 use crate::admin::Admin;
+use crate::audit::Audit;
 use crate::catalog::Catalog;
 use crate::compat::ForeignRows;
 use crate::config::Config;
@@ -77,8 +78,12 @@ impl Node {
         let generators = Generators::new(context.clone(), catalog.clone());
         let tokens = Tokens::new(context.clone(), catalog.clone());
         let recovery = Recovery::new(&context, &catalog, &generators, &tokens);
-        let admin =
-            Admin { context: context.clone(), catalog: catalog.clone(), generators: generators.clone() };
+        let admin = Admin {
+            context: context.clone(),
+            catalog: catalog.clone(),
+            generators: generators.clone(),
+            audit: Audit::new(context.clone()),
+        };
         let report = Report {
             survey: Survey::new(context.clone(), catalog.clone()),
             started_ms: context.host.mono_ms(),

@@ -114,7 +114,8 @@ impl RecoveryView {
             );
         }
         let ended = format_args!("recovery {number} of store {store:?} has ended; see `fahao recoveries`");
-        tracing::warn!(?cause, ?outcome, lost_ms, ?answered, ?missing, unnamed, "{ended}");
+        let (answered, missing) = (answered.join(", "), missing.join(", "));
+        tracing::warn!(?cause, ?outcome, lost_ms, answered, missing, unnamed, "{ended}");
     }
 }
 

@@ -1,13 +1,12 @@
 //! Showing and listing sequences.
 
-use fahao_core::definition::Access;
 use fahao_core::layout::Bits;
 use fahao_core::limits::MAX_PAGE;
 use fahao_core::notation::{Big, instant};
 use fahao_core::plan::Source;
 use fahao_core::record::{Location, Phase, Reason, SequenceRecord};
 use fahao_core::shape::DEFAULT_ZONE;
-use fahao_core::token::Rights;
+use fahao_core::token::{Rights, Role};
 use fahao_core::{Result, error};
 use fahao_store::{Counter, Table};
 
@@ -45,15 +44,12 @@ pub struct Viewer<'a> {
 
 impl Viewer<'_> {
     /// Whether they may see figures that tell of business volume.
-    pub fn may_see(&self, name: &str, is_closed_or_scrambled: bool) -> bool {
-        !(self.all_closed || is_closed_or_scrambled) || self.rights.is_some_and(|rights| rights.covers(name))
+    pub fn may_see(&self, name: &str, is_private: bool) -> bool {
+        !(self.all_closed || is_private) || self.rights.is_some_and(|rights| rights.covers(name))
     }
 
     pub(super) fn may_see_record(&self, name: &str, record: &SequenceRecord) -> bool {
-        self.may_see(
-            name,
-            record.definition.access == Some(Access::Token) || record.definition.scramble.is_some(),
-        )
+        self.may_see(name, record.terms().is_private)
     }
 }
 
@@ -89,7 +85,8 @@ impl Report {
             _ => {}
         }
         // The ranges of a scrambled sequence would pair each ID that their reader draws with its number.
-        let shows_ranges = !plan.form.is_scrambled() || viewer.rights.is_some_and(|rights| rights.admin);
+        let shows_ranges =
+            !plan.form.is_scrambled() || viewer.rights.is_some_and(|rights| rights.allows(Role::Admin, name));
         if let (Some(status), Some(generator), true) =
             (&mut view.status, self.generators.get(name), shows_ranges)
         {
@@ -129,9 +126,9 @@ impl Report {
             for (name, record) in page.records {
                 let description =
                     record.as_ref().ok().and_then(|record| record.definition.description.as_deref());
-                if !(name.to_lowercase().contains(&search)
-                    || description.is_some_and(|text| text.to_lowercase().contains(&search)))
-                {
+                let is_found = name.to_lowercase().contains(&search)
+                    || description.is_some_and(|text| text.to_lowercase().contains(&search));
+                if !is_found || !viewer.may_see(&name, false) {
                     continue;
                 }
                 found.sequences.push(match record {
@@ -145,6 +142,7 @@ impl Report {
                         };
                         SequenceView {
                             name: name.clone(),
+                            is_unreadable: true,
                             troubles: vec![error.into()],
                             ..SequenceView::default()
                         }

@@ -44,7 +44,7 @@ pub(super) fn unlifted_skip(name: &str, record: &SequenceRecord, now_ms: i64) ->
 }
 
 pub(super) fn capacity(plan: &Plan, stripes: usize) -> Capacity {
-    let mut capacity = Capacity::default();
+    let mut capacity = Capacity { quota: plan.quota.map(|quota| quota.to_string()), ..Capacity::default() };
     let mut widths = Vec::new();
     match &plan.source {
         Source::Counter(counter) => {

@@ -54,6 +54,9 @@ views! {
         /// Its definition.
         #[serde(flatten)]
         pub definition: Definition,
+        /// Whether its record or row cannot be read, so that the definition says nothing.
+        #[serde(skip)]
+        pub is_unreadable: bool,
         /// Who made it.
         pub origin: Origin,
         /// Whether it is retired.
@@ -90,6 +93,8 @@ views! {
     pub struct Capacity {
         /// For a counter: how many IDs, in each period if it is reset.
         pub ids: Option<Big>,
+        /// The most IDs that one server gives out in a time, unless there is no limit.
+        pub quota: Option<String>,
         /// For a snowflake: when its last tick begins.
         pub ends_at: Option<String>,
         /// For a snowflake: how many worker numbers each datacenter has.

@@ -1,22 +1,26 @@
 //! Who is calling. Only the SHA-256 of a token is kept, in the store and here.
 
+mod calls;
+mod holder;
+mod manage;
 mod misses;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use fahao_core::limits::check_name;
-use fahao_core::notation::instant;
-use fahao_core::record::Phase;
-use fahao_core::token::{Rights, TokenRecord};
-use fahao_core::{Code, Result, error, refuse};
+use fahao_core::Result;
+use fahao_core::token::{Rights, Role, TokenRecord};
 use fahao_runtime::DEADLINE;
 use parking_lot::{Mutex, RwLock};
-use serde::Serialize;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use self::calls::Calls;
+use self::holder::Usages;
+pub use self::holder::{Holder, Usage};
+pub use self::manage::TokenView;
 use self::misses::Misses;
 use crate::catalog::Catalog;
 use crate::context::Context;
@@ -25,55 +29,29 @@ pub(crate) const TOKENS: &str = "tokens";
 /// How often tokens are read again, and how often at most for the sake of an unknown one.
 const REFRESH: Duration = Duration::from_secs(2);
 const HURRIED_REFRESH_MS: u64 = 100;
-const SECRET_PREFIX: &str = "fh_";
-const MAX_SEQUENCES_A_TOKEN: usize = 100;
-
-/// A token as the API shows it.
-#[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct TokenView {
-    /// What it is called.
-    pub name: String,
-    /// Whether it may do everything.
-    pub admin: bool,
-    /// The sequences that it covers.
-    pub sequences: BTreeSet<String>,
-    /// When it was made.
-    pub created: String,
-    /// The secret, in the reply that creates it and never again.
-    pub token: Option<String>,
-    /// In that reply: those of its sequences that do not exist. It covers them once they do.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unknown_sequences: Vec<String>,
-}
-
-impl TokenView {
-    fn new(record: TokenRecord, token: Option<String>) -> Self {
-        let Rights { name, admin, sequences } = record.rights;
-        Self {
-            name,
-            admin,
-            sequences,
-            created: instant(record.created_unix_ms).to_string(),
-            token,
-            unknown_sequences: Vec::new(),
-        }
-    }
-}
+/// What the secrets that fahao makes begin with.
+pub const SECRET_PREFIX: &str = "fh_";
 
 type Hash = [u8; 32];
 type Prefix = [u8; 16];
-type Known = HashMap<Prefix, (Hash, Arc<Rights>)>;
+
+struct Known {
+    hash: Hash,
+    holder: Arc<Holder>,
+    /// When it was made, if the store has a record of it.
+    created_unix_ms: Option<i64>,
+}
 
 /// The tokens that a node knows.
 pub struct Tokens {
     context: Arc<Context>,
     catalog: Arc<Catalog>,
     /// By the first bytes of the hash. The whole is then compared in constant time.
-    known: RwLock<Known>,
+    known: RwLock<HashMap<Prefix, Known>>,
     sources: tokio::sync::Mutex<Sources>,
     misses: Mutex<Misses>,
+    calls: Mutex<Calls>,
+    usages: Usages,
 }
 
 /// What was last read from each place, which stands while that place is down.
@@ -99,8 +77,8 @@ pub fn new_secret() -> String {
 
 impl Tokens {
     pub(crate) fn new(context: Arc<Context>, catalog: Arc<Catalog>) -> Arc<Self> {
-        let (known, sources, misses) = Default::default();
-        Arc::new(Self { context, catalog, known, sources, misses })
+        let (known, sources, misses, calls, usages) = Default::default();
+        Arc::new(Self { context, catalog, known, sources, misses, calls, usages })
     }
 
     /// Starts to keep track of tokens, among them `root`, which may do everything.
@@ -110,26 +88,34 @@ impl Tokens {
         self.context.host.supervise("reads tokens", self.clone(), |tokens| async move {
             while tokens.context.pause(REFRESH).await {
                 tokens.refresh().await;
+                _ = tokens.write_calls().await;
             }
         });
     }
 
-    /// What `secret` allows, as far as this node knows at present.
-    pub fn known_rights(&self, secret: &str) -> Option<Arc<Rights>> {
-        let hash = hash(secret);
-        let known = self.known.read();
+    /// Who has `secret`, as far as this node knows at present.
+    pub fn known(&self, secret: &str) -> Option<Arc<Holder>> {
+        let (hash, known) = (hash(secret), self.known.read());
         known
             .get(&prefix(&hash))
-            .filter(|(whole, _)| whole.ct_eq(&hash).into())
-            .map(|(_, rights)| rights.clone())
+            .filter(|known| known.hash.ct_eq(&hash).into())
+            .map(|known| known.holder.clone())
     }
 
-    /// What `secret` allows. A token that another node has just made works at once.
-    pub async fn rights(&self, secret: &str) -> Option<Arc<Rights>> {
-        if self.known_rights(secret).is_none() && self.context.stores.main.is_healthy() {
+    /// Who has `secret`. A token that another node has just made works at once.
+    pub async fn holder(&self, secret: &str) -> Option<Arc<Holder>> {
+        if let Some(holder) = self.known(secret) {
+            return Some(holder);
+        }
+        if self.context.stores.main.is_healthy() {
             self.context.host.within(DEADLINE, Box::pin(self.look_for(secret))).await;
         }
-        self.known_rights(secret)
+        self.known(secret)
+    }
+
+    /// What tokens have had of this node, by their names.
+    pub fn usages(&self) -> BTreeMap<String, Arc<Usage>> {
+        self.usages.lock().clone()
     }
 
     /// Has the tokens read for the sake of `secret`. After many reads in vain, it waits for the regular one.
@@ -147,7 +133,7 @@ impl Tokens {
             host.sleep(REFRESH).await;
         }
         self.refresh_since(asked_ms).await;
-        if self.known_rights(secret).is_none() {
+        if self.known(secret).is_none() {
             self.misses.lock().add(prefix, host.mono_ms());
         }
     }
@@ -187,25 +173,39 @@ impl Tokens {
             }
         }
 
-        let mut all: BTreeMap<Hash, Rights> = BTreeMap::new();
-        // TinyID has no wildcard, so a row for "*" must not open every sequence.
-        for (hash, biz_type) in sources.tiny_id.values().flatten().filter(|(_, biz_type)| biz_type != "*") {
-            all.entry(*hash)
-                .or_insert_with(|| Rights { name: "tinyid".into(), ..Rights::default() })
-                .sequences
-                .insert(biz_type.clone());
+        self.take_in(&sources);
+    }
+
+    /// A token that has not changed keeps its holder, and so what it has used of its quota.
+    fn take_in(&self, sources: &Sources) {
+        let mut all: BTreeMap<Hash, (Rights, Option<i64>)> = BTreeMap::new();
+        for (hash, biz_type) in sources.tiny_id.values().flatten() {
+            let (rights, _) = all.entry(*hash).or_insert_with(|| (Rights::new("tinyid", Role::Draw), None));
+            rights.sequences.insert(biz_type.clone());
         }
-        let stored = context.state.tokens().into_values();
-        all.extend(
-            stored.filter_map(|token| Some((const_hex::decode_to_array(token.sha256?).ok()?, token.rights))),
-        );
-        all.extend(
-            sources
-                .root
-                .map(|root| (root, Rights { name: "admin".into(), admin: true, ..Rights::default() })),
-        );
-        *self.known.write() =
-            all.into_iter().map(|(hash, rights)| (prefix(&hash), (hash, Arc::new(rights)))).collect();
+        let stored = |token: TokenRecord| {
+            Some((
+                const_hex::decode_to_array(token.sha256?).ok()?,
+                (token.rights, Some(token.created_unix_ms)),
+            ))
+        };
+        all.extend(self.context.state.tokens().into_values().filter_map(stored));
+        all.extend(sources.root.map(|root| (root, (Rights::of_admin("admin"), None))));
+
+        let mut known = self.known.write();
+        let mut earlier = std::mem::take(&mut *known);
+        for (hash, (rights, created_unix_ms)) in all {
+            let entry = match earlier.get(&prefix(&hash)).is_some_and(|known| known.holder.rights == rights) {
+                true => earlier.remove(&prefix(&hash)),
+                false => None,
+            };
+            let new = || {
+                let holder = Holder::new(self.context.host.clone(), rights, self.usages.clone()).into();
+                Known { hash, holder, created_unix_ms }
+            };
+            known.insert(prefix(&hash), entry.unwrap_or_else(new));
+        }
+        earlier.values().for_each(|gone| gone.holder.is_revoked.store(true, Relaxed));
     }
 
     /// Takes in the store's tokens, unless it has lost any in a way that a recovery will mend from this node.
@@ -242,83 +242,5 @@ impl Tokens {
             self.context.stores.main.update(TOKENS, &name, later).await?;
         }
         Ok(())
-    }
-
-    /// Makes a token. Its secret is in the result and nowhere else.
-    pub async fn create(&self, rights: Rights) -> Result<TokenView> {
-        let name = rights.name.clone();
-        rights.sequences.iter().chain([&name]).try_for_each(|name| check_name(name))?;
-        if rights.admin != rights.sequences.is_empty() || rights.sequences.len() > MAX_SEQUENCES_A_TOKEN {
-            refuse!(
-                BadRequest,
-                "a token is either admin, or for 1 to {MAX_SEQUENCES_A_TOKEN} sequences, where \"*\" stands for all"
-            );
-        }
-        let mut unknown_sequences = Vec::new();
-        for sequence in rights.sequences.iter().filter(|sequence| *sequence != "*") {
-            let found = self.catalog.look_up(sequence).await;
-            if found.map_or_else(
-                |error| error.code() == Code::UnknownSequence,
-                |record| record.phase == Phase::Retired,
-            ) {
-                unknown_sequences.push(sequence.clone());
-            }
-        }
-        let secret = new_secret();
-        let sha256 = Some(const_hex::encode(hash(&secret)));
-        let create = |found: Option<TokenRecord>| {
-            if found.as_ref().is_some_and(|found| found.sha256.is_some()) {
-                refuse!(Conflict, "a token named {name:?} exists; revoke it or choose another name");
-            }
-            let created_unix_ms =
-                self.context.host.wall_ms().max(found.map_or(0, |found| found.created_unix_ms + 1));
-            Ok(TokenRecord {
-                rights: rights.clone(),
-                sha256: sha256.clone(),
-                created_unix_ms,
-                unknown: Default::default(),
-            })
-        };
-        Ok(TokenView { unknown_sequences, ..TokenView::new(self.change(&name, create).await?, Some(secret)) })
-    }
-
-    /// The tokens that have not been revoked.
-    pub async fn list(&self) -> Result<Vec<TokenView>> {
-        Ok(self
-            .stored()
-            .await?
-            .into_values()
-            .filter(|token| token.sha256.is_some())
-            .map(|token| TokenView::new(token, None))
-            .collect())
-    }
-
-    /// Revokes a token: here at once, and on the other nodes within seconds.
-    pub async fn revoke(&self, name: &str) -> Result<TokenView> {
-        check_name(name)?;
-        let revoke = |found: Option<TokenRecord>| {
-            let token = found
-                .ok_or_else(|| error!(BadRequest, "no token is named {name:?}; see `fahao token list`"))?;
-            Ok(TokenRecord { sha256: None, ..token })
-        };
-        Ok(TokenView::new(self.change(name, revoke).await?, None))
-    }
-
-    /// Changes a token. A recovery finds the change remembered, or else it does not count as made.
-    async fn change(
-        &self,
-        name: &str,
-        change: impl Fn(Option<TokenRecord>) -> Result<TokenRecord>,
-    ) -> Result<TokenRecord> {
-        let (main, state) = (&self.context.stores.main, &self.context.state);
-        let ticket = main.ticket().await?;
-        let changed = main.update(TOKENS, name, change).await?;
-        main.redeem(ticket, None, || {
-            let mut tokens = state.tokens();
-            tokens.insert(name.into(), changed.clone());
-            state.remember_tokens(&tokens);
-        })?;
-        self.refresh().await;
-        Ok(changed)
     }
 }

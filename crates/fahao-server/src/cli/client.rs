@@ -35,7 +35,7 @@ pub struct Client {
     ca_file: Option<PathBuf>,
     /// Print JSON
     #[arg(long, global = true)]
-    json: bool,
+    pub json: bool,
 }
 
 impl Client {

@@ -1,14 +1,17 @@
 //! `fahao doctor`
 
-use fahao_core::{Result, refuse};
-use fahao_node::diagnose;
+use fahao_core::{Error, Result, refuse};
+use fahao_node::{Diagnosis, diagnose};
 use fahao_runtime::Host;
-use fahao_store::Severity;
+use fahao_store::{Finding, Severity};
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::output::{cell, print};
-use crate::net::resolve;
+use crate::net::Tls;
 use crate::settings::Settings;
+
+const RENEWAL: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -22,15 +25,16 @@ pub struct Doctor {
 impl Doctor {
     pub async fn run(self) -> Result<()> {
         let settings = self.settings.with_file()?;
-        let mut is_exposed = false;
-        for address in settings.http.iter().chain(&settings.resp) {
-            is_exposed |= resolve(address).await.is_some_and(|address| !address.ip().is_loopback());
-        }
+        let is_exposed = settings.is_exposed().await;
         let mut config = settings.library_config()?;
         if let Some(name) = settings.resp_keys.clone() {
             config.sequences.entry(name).or_insert(r#"{"kind":"strict","keyed":true}"#.parse()?);
         }
-        let diagnoses = diagnose(Host::real(tokio::runtime::Handle::current()), config, is_exposed).await?;
+        let mut diagnoses =
+            diagnose(Host::real(tokio::runtime::Handle::current()), config, is_exposed).await?;
+        let faults = if is_exposed { settings.exposure_faults() } else { Vec::new() };
+        let findings = faults.iter().map(refused).chain(check_certificate(&settings));
+        diagnoses.extend(findings.map(|finding| Diagnosis { subject: "the listeners".into(), finding }));
         let count =
             |severity| diagnoses.iter().filter(|diagnosis| diagnosis.finding.severity == severity).count();
         let (warnings, dangers) = (count(Severity::Warning), count(Severity::Unsafe));
@@ -60,4 +64,22 @@ impl Doctor {
         }
         Ok(())
     }
+}
+
+fn refused(error: &Error) -> Finding {
+    let (found, fix) = error.message().rsplit_once("; ").unwrap_or((error.message(), "mend this"));
+    Finding::new(Severity::Unsafe, found, "the node does not start", fix)
+}
+
+fn check_certificate(settings: &Settings) -> Option<Finding> {
+    let expiry = match Tls::new(settings.tls_cert.as_deref(), settings.tls_key.as_deref()) {
+        Ok(tls) => tls?.expiry(),
+        Err(error) => return Some(refused(&error)),
+    };
+    let (found, fix) = (format!("the certificate expires at {expiry}"), "renew it, and send the node SIGHUP");
+    Some(match expiry.duration_since(Timestamp::now()) {
+        left if left.is_negative() => Finding::new(Severity::Unsafe, found, "callers refuse the node", fix),
+        left if left < RENEWAL => Finding::new(Severity::Warning, found, "callers will refuse the node", fix),
+        _ => Finding::ok(found),
+    })
 }

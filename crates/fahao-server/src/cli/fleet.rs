@@ -1,16 +1,16 @@
 //! `fahao ready`, `fahao nodes` and `fahao recoveries`
 
-use fahao_core::{Result, refuse};
+use fahao_core::{Result, error};
+use serde_json::Value;
 
 use super::client::Client;
 use super::output::table;
 
 pub async fn ready(client: Client) -> Result<()> {
-    let node = client.send("GET", "/v1/node", None).await?;
-    if node["ready"] != true {
-        let why = node["troubles"][0]["detail"].as_str().unwrap_or("it is stopping");
-        refuse!(Unavailable, "the node is not ready: {why}");
-    }
+    // The probe needs no token.
+    let ready = client.send("GET", "/readyz", None).await;
+    ready.map_err(|error| error!(Unavailable, "the node is not ready: {}", error.message()))?;
+    let node = if client.json { client.send("GET", "/v1/node", None).await? } else { Value::Null };
     client.show(&node, |_| "ready".into());
     Ok(())
 }

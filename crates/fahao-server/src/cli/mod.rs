@@ -1,8 +1,10 @@
 //! The command line.
 
+mod audit;
 mod backup;
 mod client;
 mod clock;
+mod definitions;
 mod doctor;
 mod door;
 mod fleet;
@@ -49,6 +51,8 @@ enum Command {
     Ledger(ledger::Command),
     /// Create, list and revoke tokens
     Token(token::Command),
+    /// List who changed what, newest first
+    Audit(audit::Audit),
     /// Succeed if a node can issue IDs, and else say why not
     Ready(client::Client),
     /// List the nodes that share a node's stores
@@ -120,6 +124,7 @@ async fn dispatch(command: Command) -> Result<()> {
         Command::Sequence(command) => command.run().await,
         Command::Ledger(command) => command.run().await,
         Command::Token(command) => command.run().await,
+        Command::Audit(audit) => audit.run().await,
         Command::Ready(client) => fleet::ready(client).await,
         Command::Nodes(client) => fleet::nodes(client).await,
         Command::Recoveries(client) => fleet::recoveries(client).await,

@@ -45,6 +45,12 @@ pub fn cell(value: &Value) -> String {
         .collect()
 }
 
+/// A key with its old and its new value.
+pub fn change(change: &Value) -> String {
+    let [key, from, to] = ["key", "from", "to"].map(|part| cell(&change[part]));
+    if change["from"].is_null() { format!("{key} = {to}") } else { format!("{key}: {from} -> {to}") }
+}
+
 pub fn aligned(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);

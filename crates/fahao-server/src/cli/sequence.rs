@@ -47,6 +47,10 @@ enum Action {
         #[command(flatten)]
         keys: Keys,
     },
+    /// Print the definitions of all sequences as TOML, to keep in Git
+    Export,
+    /// Create and change sequences, so that they are just as a file says
+    Apply(super::definitions::Apply),
     /// Raise counters. This cannot be undone
     #[command(group = clap::ArgGroup::new("how").required(true), group = clap::ArgGroup::new("which").required(true))]
     Advance {
@@ -114,6 +118,9 @@ struct Keys {
     /// Whether callers need a token [default: open]
     #[arg(long, value_parser = ["open", "token"])]
     access: Option<String>,
+    /// The most IDs that one node gives out in a time, such as 5000000/1h, or none [default: for a counter, a hundredth of its numbers an hour, and at least 20 million]
+    #[arg(long, value_name = "N/TIME")]
+    quota: Option<String>,
     /// The named store for the counter or the worker slots
     #[arg(long, value_name = "STORE")]
     store: Option<String>,
@@ -233,6 +240,8 @@ impl Command {
         let path = |name: &str, action: &str| format!("/v1/sequences/{}{action}", path_segment(name));
         let (method, path, body) = match &self.action {
             Action::List { search } => return self.list(search).await,
+            Action::Export => return super::definitions::export(&self.client).await,
+            Action::Apply(apply) => return apply.run(&self.client).await,
             Action::Keys(listing) => return listing.run(&self.client).await,
             Action::Lift { name } => ("POST", path(name, "/lift"), None),
             Action::Advance { name, to, by, key, .. } => {
@@ -316,13 +325,17 @@ fn describe(sequence: &Value) -> String {
     let is_apart = |key: &str| matches!(key, "capacity" | "status" | "counters" | "slots" | "troubles");
     let mut rows =
         pairs(sequence, |key| !is_apart(key) && sequence[key] != false && sequence[key] != "fahao");
-    rows.extend(pairs(&sequence["capacity"], |key| key != "fields").into_iter().map(|row| {
-        match row[0].as_str() {
+    rows.extend(
+        pairs(&sequence["capacity"], |key| {
+            key != "fields" && !(key == "quota" && sequence.get(key).is_some())
+        })
+        .into_iter()
+        .map(|row| match row[0].as_str() {
             "workers" => vec!["worker_count".into(), row[1].clone()],
             "ids" => vec!["capacity".into(), row[1].clone()],
             _ => row,
-        }
-    }));
+        }),
+    );
     let fields = sequence["capacity"]["fields"]
         .as_array()
         .into_iter()

@@ -23,12 +23,21 @@ enum Action {
     Create {
         /// What to call it in lists and logs
         name: String,
-        /// A sequence that it may draw from and see, or '*' for all; repeat the flag for each
+        /// A sequence that it covers; a final * makes a prefix, as in 'team-a.*'. Repeat the flag for each
         #[arg(long, value_name = "NAME", group = "rights")]
         sequence: Vec<String>,
-        /// Let it do everything, changes included
+        /// read: look. draw: also take IDs. write: also raise keys, void and import. admin: also create and change [default: draw]
+        #[arg(long, value_parser = ["read", "draw", "write", "admin"], conflicts_with = "admin")]
+        role: Option<String>,
+        /// Short for --role admin --sequence '*'
         #[arg(long, group = "rights")]
         admin: bool,
+        /// When it stops working: after a time such as 90d, or at an instant
+        #[arg(long, value_name = "TIME")]
+        expires: Option<String>,
+        /// The most IDs that one node gives it in a time, such as 5000000/1h
+        #[arg(long, value_name = "N/TIME")]
+        quota: Option<String>,
     },
     /// List tokens
     List,
@@ -40,14 +49,11 @@ impl Command {
     pub async fn run(self) -> Result<()> {
         let client = &self.client;
         match self.action {
-            Action::Create { name, sequence, admin } => {
-                let reply = client
-                    .send(
-                        "POST",
-                        "/v1/tokens",
-                        Some(json!({"name": name, "sequences": sequence, "admin": admin})),
-                    )
-                    .await?;
+            Action::Create { name, sequence, role, admin, expires, quota } => {
+                let body = json!({
+                    "name": name, "sequences": sequence, "role": role, "admin": admin, "expires": expires, "quota": quota
+                });
+                let reply = client.send("POST", "/v1/tokens", Some(body)).await?;
                 for name in reply["unknown_sequences"].as_array().into_iter().flatten() {
                     eprintln!(
                         "fahao: no sequence is named {name} yet; if that is a typo, revoke this token and create another"
@@ -59,9 +65,12 @@ impl Command {
             Action::List => {
                 let columns = [
                     ("NAME", "/name"),
-                    ("ADMIN", "/admin"),
+                    ("ROLE", "/role"),
                     ("SEQUENCES", "/sequences"),
+                    ("QUOTA", "/quota"),
                     ("CREATED", "/created"),
+                    ("EXPIRES", "/expires"),
+                    ("LAST USED", "/last_used"),
                 ];
                 client.show(&client.send("GET", "/v1/tokens", None).await?, |reply| {
                     table(&columns, &reply["tokens"])

@@ -1,18 +1,19 @@
-//! Looking at and changing sequences and tokens. The router has checked for the admin token.
+//! Looking at and changing sequences.
 
 use fahao_core::definition::Definition;
+use fahao_core::definition::change::Change;
 use fahao_core::keys::KeyName;
 use fahao_core::notation::Big;
 use fahao_core::protocol::advance::Advance;
 use fahao_core::{Code, Result, notation};
-use fahao_node::{Created, Filter, SequencePage, SequenceView, TokenView, unnamed_zone};
+use fahao_node::{Created, Event, Filter, SequencePage, SequenceView, unnamed_zone};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::call::Call;
 use super::reply::Reply;
-use super::routes::Outcome;
+use super::route::Outcome;
 
 /// A JSON merge patch of a definition: the keys to set, with `null` for those to unset.
 #[derive(Deserialize, JsonSchema)]
@@ -59,19 +60,14 @@ pub struct AdvanceBody {
     advance: Advance,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub struct TokenList {
-    tokens: Vec<TokenView>,
-}
-
 pub async fn list(call: &Call<'_>) -> Outcome {
     let limit = call.limit()?;
-    let (after, search, caller) =
-        (call.after()?, call.query("search")?.unwrap_or_default(), call.caller().await);
+    let (after, search) = (call.after()?, call.query("search")?.unwrap_or_default());
     let filter = Filter { search: &search, in_use: call.switch("in_use")?, retired: call.switch("retired")? };
-    let (report, viewer) = (&call.node().report, call.service().viewer(&caller));
+    let (report, viewer) = (&call.node().report, call.viewer());
     if let Some(name) = call.query("name")? {
         let sequences = match report.describe(&name, viewer).await {
+            _ if !viewer.may_see(&name, false) => Vec::new(),
             Err(error) if error.code() == Code::UnknownSequence => Vec::new(),
             found => vec![found?],
         };
@@ -85,7 +81,7 @@ pub async fn show(call: &Call<'_>) -> Outcome {
 }
 
 async fn view(call: &Call<'_>) -> Result<SequenceView> {
-    call.node().report.describe(call.name(), call.service().viewer(&call.caller().await)).await
+    call.node().report.describe(call.name(), call.viewer()).await
 }
 
 pub async fn create(call: &Call<'_>) -> Outcome {
@@ -112,12 +108,23 @@ pub async fn advance(call: &Call<'_>) -> Outcome {
     let (admin, mut keys) = (&call.node().admin, call.body::<Map<String, Value>>()?);
     let key: Option<String> = notation::from_value(keys.remove("key").unwrap_or_default())?;
     let (database, advance) = (call.database()?.into(), notation::from_value(keys.into())?);
-    Ok(Reply::json(&match key {
+    let named = key.as_ref().map(|key| KeyName::new(database, key.as_bytes())).transpose()?;
+    let (from, advanced) = match &named {
         Some(key) => {
-            admin.advance_key(call.name(), &KeyName::new(database, key.as_bytes())?, advance).await?
+            let before = call.generator().await?.look_up_key(key).await;
+            (before.ok().map(|key| Big(key.last + 1)), admin.advance_key(call.name(), key, advance).await?)
         }
-        None => admin.advance(call.name(), advance).await?,
-    }))
+        None => {
+            let before = view(call).await?.counters.into_iter().flatten().filter_map(|counter| counter.value);
+            (before.max(), admin.advance(call.name(), advance).await?)
+        }
+    };
+    let mut changes = vec![Change::new("next", from, advanced.floor)];
+    if let Advance::By(margin) = advance {
+        changes.push(Change::new("by", (), margin));
+    }
+    call.note(Event { key, changes, ..Event::default() });
+    Ok(Reply::json(&advanced))
 }
 
 pub async fn advance_all(call: &Call<'_>) -> Outcome {
@@ -155,16 +162,4 @@ pub async fn adopt(call: &Call<'_>) -> Outcome {
 
 pub async fn preview(call: &Call<'_>) -> Outcome {
     Ok(Reply::json(&call.node().report.preview(&call.body()?)?))
-}
-
-pub async fn list_tokens(call: &Call<'_>) -> Outcome {
-    Ok(Reply::json(&TokenList { tokens: call.node().tokens.list().await? }))
-}
-
-pub async fn create_token(call: &Call<'_>) -> Outcome {
-    Ok(Reply { status: 201, ..Reply::json(&call.node().tokens.create(call.body()?).await?) })
-}
-
-pub async fn revoke_token(call: &Call<'_>) -> Outcome {
-    Ok(Reply::json(&call.node().tokens.revoke(call.name()).await?))
 }

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use fahao_core::keys::{KeyName, check_database};
 use fahao_core::limits::{MAX_NAME_CHARS, check_limit};
 use fahao_core::{Result, error, notation, refuse};
-use fahao_node::Node;
+use fahao_node::{Event, Generator, Node, Viewer};
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -14,7 +16,7 @@ use url::form_urlencoded;
 
 use super::wire::Request;
 use crate::app::App;
-use crate::service::{Caller, Service};
+use crate::service::{Caller, Need, Service};
 
 const DEFAULT_PAGE: u64 = 100;
 
@@ -24,6 +26,9 @@ pub struct Call<'a> {
     pub peer: SocketAddr,
     /// What stood for the `{…}` parts of the route, decoded. A `{key}` or `{ref}` is left out, since it need not be text.
     pub parts: Vec<Cow<'a, str>>,
+    pub caller: Caller,
+    /// What the handler has changed, for the audit.
+    pub noted: Mutex<Vec<Event>>,
 }
 
 pub fn decode_segment(segment: &str) -> Result<Cow<'_, str>> {
@@ -32,7 +37,11 @@ pub fn decode_segment(segment: &str) -> Result<Cow<'_, str>> {
         .map_err(|_| error!(BadRequest, "the path is not UTF-8 once decoded; escape names as UTF-8"))
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    pub fn new(app: &'a App, request: &'a Request<'a>, peer: SocketAddr) -> Self {
+        Self { app, request, peer, parts: Vec::new(), caller: Caller::default(), noted: Mutex::default() }
+    }
+
     /// The route's first part.
     pub fn name(&self) -> &str {
         self.parts.first().map_or("", |name| name)
@@ -51,8 +60,27 @@ impl Call<'_> {
         &self.app.service.node
     }
 
-    pub async fn caller(&self) -> Caller {
-        self.app.service.caller(self.request.token).await
+    /// Finds out who has sent it with `token`.
+    pub async fn identify(&mut self, token: Option<&str>) {
+        self.caller = self.service().caller(token, self.request.source()).await;
+    }
+
+    pub async fn authorize(&self, need: Need, name: &str) -> Result<()> {
+        self.service().authorize(&self.caller, need, name).await
+    }
+
+    pub fn viewer(&self) -> Viewer<'_> {
+        self.service().viewer(&self.caller)
+    }
+
+    /// The generator that the route names.
+    pub async fn generator(&self) -> Result<Arc<Generator>> {
+        self.node().generators.open(self.name()).await
+    }
+
+    /// Has the audit keep `event`. The router adds who, when, and the route's name.
+    pub fn note(&self, event: Event) {
+        self.noted.lock().push(event);
     }
 
     /// The query parameter `key`, which may be given once.

@@ -19,6 +19,7 @@ macro_rules! files {
 const FILES: &[(&str, &str, &str)] = files![
     "advance",
     "api",
+    "audit",
     "bits",
     "create",
     "decode",

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::call::Call;
 use super::reply::Reply;
-use super::routes::Outcome;
+use super::route::Outcome;
 
 #[derive(Serialize, JsonSchema)]
 pub struct NodeList {
@@ -21,16 +21,16 @@ pub struct RecoveryList {
 }
 
 pub async fn nodes(call: &Call<'_>) -> Outcome {
-    let counted = match call.caller().await.rights() {
-        Some(rights) if rights.covers("*") => Counted::All,
-        _ if call.service().require_token => Counted::Nothing,
+    let counted = match call.caller.rights() {
+        Some(rights) if rights.covers_all() => Counted::All,
+        _ if call.viewer().all_closed => Counted::Nothing,
         _ => Counted::Open,
     };
     Ok(Reply::json(&NodeList { nodes: call.node().report.nodes(counted).await? }))
 }
 
 pub async fn recoveries(call: &Call<'_>) -> Outcome {
-    let (caller, mut recoveries) = (call.caller().await, call.node().report.recoveries().await?);
+    let (caller, mut recoveries) = (&call.caller, call.node().report.recoveries().await?);
     // A skip tells how busy a sequence is.
     let may_see = |name: &str| caller.rights().is_some_and(|rights| rights.covers(name));
     recoveries.iter_mut().for_each(|recovery| recovery.sequences.retain(|skip| may_see(&skip.sequence)));

@@ -6,13 +6,15 @@ use fahao_client::path_segment;
 use fahao_core::delivery::{LeaseRequest, Request, STORE_HEADER};
 use fahao_core::error;
 use fahao_core::notation::millis;
+use fahao_core::token::Role;
 use fahao_runtime::DEADLINE;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::call::{Call, negotiate};
 use super::reply::{JSON, Reply, TEXT};
-use super::routes::{DRAW, LEASE, Outcome};
+use super::route::Outcome;
+use crate::service::Need;
 
 const DEFAULT_LEASE: u64 = 1000;
 
@@ -48,13 +50,12 @@ async fn drawn(call: &Call<'_>) -> Outcome {
         key: key.as_ref(),
         ..Request::of(call.number("count")?.unwrap_or(1))
     };
-    let (service, token) = (call.service(), call.request.token);
+    let (ids, generator) = call.service().draw(call.name(), &call.caller, request).await?;
     if negotiate(call.request.accept, &[TEXT, JSON]) != Some(JSON) {
-        return Ok(Reply::new(TEXT, service.draw(call.name(), token, request).await?.into_lines()));
+        return Ok(Reply::new(TEXT, ids.into_lines()));
     }
-    let (ids, store) = service.draw_with_store(call.name(), token, request).await?;
     let reply = Reply::json(&IdList { ids: String::from_utf8_lossy(&ids.into_lines()).lines().collect() });
-    Ok(Reply { headers: store_header(store), ..reply })
+    Ok(Reply { headers: store_header(generator.store_identity()), ..reply })
 }
 
 /// The header by which a client notices servers that do not share a store.
@@ -63,23 +64,24 @@ pub fn store_header(store: Option<String>) -> String {
 }
 
 async fn leased(call: &Call<'_>) -> Outcome {
-    for (key, ..) in DRAW.iter().filter(|(key, ..)| LEASE.iter().all(|(known, ..)| known != key)) {
-        if call.query(key)?.is_some() {
-            Err(error!(BadRequest, "a lease cannot use {key}; leave it out, or get the IDs from /v1/ids"))?;
-        }
-    }
     let request = LeaseRequest {
         count: call.number("count")?.unwrap_or(DEFAULT_LEASE),
         shard: call.number("shard")?,
         or_held: call.switch("or_held")?,
     };
-    Ok(Reply::json(&call.service().lease(call.name(), call.request.token, request).await?))
+    Ok(Reply::json(&call.service().lease(call.name(), &call.caller, request).await?))
 }
 
 pub async fn decode(call: &Call<'_>) -> Outcome {
     let reveal = !call.switch("validate")?;
     let id = call.parts.last().map_or("", |id| id);
-    Ok(Reply::json(&call.service().decode(call.name(), call.request.token, id, reveal).await?))
+    let decoder = call.node().generators.decoder(call.name()).await?;
+    let decoded = decoder.decode(id, reveal)?;
+    // Only now, so that anyone who may check an ID learns of a typo.
+    if reveal && decoder.terms().is_scrambled {
+        call.authorize(Need::Role(Role::Admin), call.name()).await?;
+    }
+    Ok(Reply::json(&decoded))
 }
 
 pub async fn decode_uuid(call: &Call<'_>) -> Outcome {

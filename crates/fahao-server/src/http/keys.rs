@@ -1,17 +1,18 @@
 //! Looking at the keys of a sequence, and importing them.
 
 use fahao_client::path_segment;
+use fahao_core::definition::change::Change;
 use fahao_core::keys::KeyName;
 use fahao_core::notation::Big;
 use fahao_core::protocol::keyed::Standing;
-use fahao_node::{Imported, RedisCounter};
+use fahao_node::{Event, Imported, RedisCounter};
 use percent_encoding::{percent_decode, percent_decode_str};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::reply::Reply;
-use super::routes::Outcome;
+use super::route::Outcome;
 
 /// A key that exists.
 #[serde_with::skip_serializing_none]
@@ -87,14 +88,14 @@ impl KeyView {
 
 pub async fn show_key(call: &Call<'_>) -> Outcome {
     let key = KeyName::new(call.database()?.into(), &call.bytes())?;
-    let generator = call.service().keys_of(call.name(), call.request.token).await?;
+    let generator = call.generator().await?;
     Ok(Reply::json(&KeyView::new(&key, generator.look_up_key(&key).await?)))
 }
 
 pub async fn list_keys(call: &Call<'_>) -> Outcome {
     let after: Vec<u8> = percent_decode(&call.query_bytes("after")?.unwrap_or_default()).collect();
     let after = KeyName::before(call.database()?, &after);
-    let generator = call.service().keys_of(call.name(), call.request.token).await?;
+    let generator = call.generator().await?;
     let page = generator.list_keys(&after, call.limit()?).await?;
     // Most keys are their own cursors.
     let cursor = |key: KeyName| match str::from_utf8(key.bytes()) {
@@ -121,6 +122,9 @@ pub async fn import_keys(call: &Call<'_>) -> Outcome {
             Imported::Unchanged => view.unchanged += 1,
             Imported::LeftOut(error) => view.left_out.push(LeftOut { key, detail: error.message().into() }),
         }
+    }
+    if view.raised > 0 {
+        call.note(Event { changes: vec![Change::new("keys_raised", (), view.raised)], ..Event::default() });
     }
     Ok(Reply::json(&view))
 }

@@ -4,6 +4,7 @@ use askama::Template;
 use fahao_client::path_segment;
 use fahao_core::delivery::Request;
 use fahao_core::layout::Bits;
+use fahao_core::limits::MAX_PAGE;
 use fahao_core::notation::instant;
 use fahao_core::{Code, Error, Result};
 use fahao_node::{HeldRange, LEAF_SNOWFLAKE};
@@ -13,20 +14,18 @@ use serde_json::json;
 use super::call::{Call, decode_segment};
 use super::reply::Reply;
 use super::spring;
+use crate::service::Need;
 
 pub const SEGMENT: &str = "/api/segment/get/";
 pub const SNOWFLAKE: &str = "/api/snowflake/get/";
 
-pub async fn segment(call: &Call<'_>, key: &str) -> Reply {
+pub async fn segment(call: &Call<'_>, key: &str, need: Need) -> Reply {
     let id = async {
         let tag = decode_segment(key)?;
         if tag != LEAF_SNOWFLAKE {
-            return one(call, &tag).await;
+            return one(call, &tag, need).await;
         }
-        if call.service().require_token {
-            call.caller().await.check_covers(&tag)?;
-        }
-        one(call, Box::pin(call.node().snowflake_segment()).await?).await
+        one(call, Box::pin(call.node().snowflake_segment()).await?, need).await
     };
     id.await.unwrap_or_else(|error| {
         failure(
@@ -37,34 +36,26 @@ pub async fn segment(call: &Call<'_>, key: &str) -> Reply {
     })
 }
 
-pub async fn snowflake(call: &Call<'_>) -> Reply {
-    one(call, LEAF_SNOWFLAKE)
+pub async fn snowflake(call: &Call<'_>, need: Need) -> Reply {
+    one(call, LEAF_SNOWFLAKE, need)
         .await
         .unwrap_or_else(|error| failure(call, &error, if error.code() == Code::Clock { -3 } else { -1 }))
 }
 
-async fn one(call: &Call<'_>, name: &str) -> Result<Reply> {
-    let mut line = call.service().draw(name, call.request.token, Request::of(1)).await?.into_lines();
+async fn one(call: &Call<'_>, name: &str, need: Need) -> Result<Reply> {
+    call.authorize(need, name).await?;
+    let mut line = call.service().draw(name, &call.caller, Request::of(1)).await?.0.into_lines();
     line.pop();
     Ok(spring::text(call, line))
 }
 
 fn failure(call: &Call<'_>, error: &Error, leaf_code: i8) -> Reply {
-    let reply = match error.code() {
-        Code::Unauthorized | Code::Forbidden => {
-            spring::failure(call, error.code().status(), None, error.message())
-        }
-        _ => {
-            let exception = "com.sankuai.inf.leaf.server.exception.LeafServerException";
-            spring::failure(
-                call,
-                500,
-                Some(exception),
-                &format!("Result{{id={leaf_code}, status=EXCEPTION}}"),
-            )
-        }
-    };
-    spring::noting(call, error, reply)
+    if matches!(error.code(), Code::Unauthorized | Code::Forbidden) {
+        return spring::refusal(call, error);
+    }
+    let exception = "com.sankuai.inf.leaf.server.exception.LeafServerException";
+    let message = format!("Result{{id={leaf_code}, status=EXCEPTION}}");
+    spring::noting(call, error, spring::failure(call, 500, Some(exception), &message))
 }
 
 /// Always by Leaf's own fields, and in this host's zone. A negative number lies before the epoch.
@@ -104,8 +95,10 @@ struct Monitor {
 
 /// `/db`, the rows of `leaf_alloc`; or `/cache`, the ranges that this node holds of each.
 pub async fn monitor(call: &Call<'_>, is_cache: bool) -> Reply {
-    let caller = call.caller().await;
-    let page = async { call.node().report.leaf_rows(&call.after()?, call.service().viewer(&caller)).await };
+    let page = async {
+        let _room = call.service().budget.room_for_page(MAX_PAGE).await?;
+        call.node().report.leaf_rows(&call.after()?, call.viewer()).await
+    };
     let (counters, next) = match page.await {
         Ok(page) => page,
         // What a node holds matters most while its database is down.
@@ -113,41 +106,42 @@ pub async fn monitor(call: &Call<'_>, is_cache: bool) -> Reply {
         Err(error) => return spring::noting(call, &error, spring::failure(call, 500, None, error.message())),
     };
     let next = next.map(|name| path_segment(&name));
-    let monitor = if is_cache {
-        let mut names: Vec<String> = counters.into_iter().map(|counter| counter.name).collect();
-        if names.is_empty() {
-            let held = call
-                .app
-                .service
-                .node
-                .generators
-                .all()
-                .into_iter()
-                .filter(|generator| generator.held_ranges().is_some() && !generator.is_scrambled());
-            names.extend(
-                held.filter(|generator| call.service().may_see(&caller, generator))
+    let monitor =
+        if is_cache {
+            let mut names: Vec<String> = counters.into_iter().map(|counter| counter.name).collect();
+            if names.is_empty() {
+                let held =
+                    call.app.service.node.generators.all().into_iter().filter(|generator| {
+                        generator.held_ranges().is_some() && !generator.terms().is_scrambled
+                    });
+                names.extend(
+                    held.filter(|generator| {
+                        call.viewer().may_see(generator.name(), generator.terms().is_private)
+                    })
                     .map(|generator| generator.name().into()),
-            );
-        }
-        let ranges = |name: &str| call.node().generators.get(name)?.held_ranges();
-        let rows = names.into_iter().map(|name| cache_row(ranges(&name), name)).collect();
-        Monitor {
-            columns: &["name", "init", "next", "pos", "value0", "max0", "step0", "value1", "max1", "step1"],
-            rows,
-            next,
-        }
-    } else {
-        let rows = counters.into_iter().map(|counter| {
-            let updated = counter.updated_unix_ms.map(|unix_ms| local_time(unix_ms, "%Y-%m-%d %H:%M:%S"));
-            vec![
-                counter.name,
-                counter.value.to_string(),
-                counter.step.to_string(),
-                updated.unwrap_or_default(),
-            ]
-        });
-        Monitor { columns: &["tag", "max", "step", "update"], rows: rows.collect(), next }
-    };
+                );
+            }
+            let ranges = |name: &str| call.node().generators.get(name)?.held_ranges();
+            let rows = names.into_iter().map(|name| cache_row(ranges(&name), name)).collect();
+            Monitor {
+                columns: &[
+                    "name", "init", "next", "pos", "value0", "max0", "step0", "value1", "max1", "step1",
+                ],
+                rows,
+                next,
+            }
+        } else {
+            let rows = counters.into_iter().map(|counter| {
+                let updated = counter.updated_unix_ms.map(|unix_ms| local_time(unix_ms, "%Y-%m-%d %H:%M:%S"));
+                vec![
+                    counter.name,
+                    counter.value.to_string(),
+                    counter.step.to_string(),
+                    updated.unwrap_or_default(),
+                ]
+            });
+            Monitor { columns: &["tag", "max", "step", "update"], rows: rows.collect(), next }
+        };
     Reply::page(spring::HTML, monitor.render().unwrap_or_default())
 }
 

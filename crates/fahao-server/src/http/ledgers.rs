@@ -1,22 +1,26 @@
 //! Assigning, finding, voiding and listing the entries of a ledger.
 
-use fahao_core::ledger::{Act, Listing};
+use std::sync::Arc;
+
+use fahao_core::definition::change::Change;
+use fahao_core::ledger::{Act, Entry, Listing};
 use fahao_core::limits::MAX_PAGE;
+use fahao_core::notation::Big;
 use fahao_core::protocol::ledger::Claim;
-use fahao_core::{Result, refuse};
-use fahao_node::Generator;
+use fahao_core::{Code, Result};
+use fahao_node::{Event, Generator};
 use fahao_runtime::Book;
+use futures_util::stream;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::call::{Call, negotiate};
 use super::ids::{in_time, store_header};
-use super::reply::{CSV, JSON, Reply};
-use super::routes::Outcome;
+use super::reply::{CSV, JSON, Parts, Reply};
+use super::route::Outcome;
+use crate::net::Budget;
+use crate::service::Charge;
 use crate::spreadsheet;
-
-/// The largest CSV that is sent in one reply.
-const MOST_CSV_BYTES: usize = 16 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,35 +39,72 @@ pub struct ResumeBody {
     more: bool,
 }
 
-async fn enter(call: &Call<'_>, act: Act) -> Outcome {
-    let entered = async {
-        let generator = call.service().generator(call.name(), call.request.token).await?;
-        let (entry, is_new) =
-            generator.enter(call.query_bytes("key")?.as_deref(), &call.bytes(), act).await?;
-        let headers = store_header(generator.store_identity());
+/// Does `act` for the route's reference. Returns its entry, and whether that is new.
+async fn enter(call: &Call<'_>, act: Act) -> Result<(Entry, bool)> {
+    let (generator, key) = (call.generator().await?, call.query_bytes("key")?);
+    let count = matches!(act, Act::Assign(_)).into();
+    // A retry uses up no number, so no quota keeps a reference from the one that it has.
+    let (charge, act) = match Charge::or_refuse(&generator, call.caller.holder(), count) {
+        Ok(charge) => (Ok(charge), act),
+        Err(refusal) => (Err(refusal), Act::Find),
+    };
+    let entered = generator.enter(key.as_deref(), &call.bytes(), act).await;
+    match (charge, &entered) {
+        (Ok(charge), _) => charge.settle(entered.as_ref().map_or(0, |(_, is_new)| u64::from(*is_new))),
+        (Err(refusal), Err(error)) if error.code() == Code::UnknownKey => return Err(refusal),
+        (Err(_), _) => {}
+    }
+    entered
+}
+
+async fn reply(call: &Call<'_>, entered: impl Future<Output = Result<(Entry, bool)>>) -> Outcome {
+    let reply = async {
+        let (entry, is_new) = entered.await?;
+        let headers = store_header(call.generator().await?.store_identity());
         Ok(Reply { status: if is_new { 201 } else { 200 }, headers, ..Reply::json(&entry) })
     };
-    in_time(call, entered).await
+    in_time(call, reply).await
+}
+
+/// Has the audit keep `changes` of `entry`, without its reference.
+fn note(call: &Call<'_>, entry: &Entry, changes: Vec<Change>) {
+    let key = call.query("key").ok().flatten().map(String::from);
+    call.note(Event { key, subject: Some(entry.id.clone()), changes, ..Event::default() });
 }
 
 pub async fn assign(call: &Call<'_>) -> Outcome {
     let start = call.number("start")?;
-    if start.is_some() {
-        call.caller().await.admin()?;
-    }
-    enter(call, Act::Assign(start)).await
+    let assigned = async {
+        let (entry, is_new) = enter(call, Act::Assign(start)).await?;
+        if let Some(start) = start.filter(|_| is_new) {
+            note(call, &entry, vec![Change::new("start", (), Big(start))]);
+        }
+        Ok((entry, is_new))
+    };
+    reply(call, assigned).await
 }
 
 pub async fn show_entry(call: &Call<'_>) -> Outcome {
-    enter(call, Act::Find).await
+    reply(call, enter(call, Act::Find)).await
 }
 
 pub async fn void(call: &Call<'_>) -> Outcome {
-    enter(call, Act::Void(call.body::<VoidBody>()?.reason)).await
+    let act = Act::Void(call.body::<VoidBody>()?.reason);
+    act.check()?;
+    let voided = async {
+        let (before, _) = enter(call, Act::Find).await?;
+        let (entry, _) = enter(call, act).await?;
+        if before.state != entry.state {
+            let state = Change::new("state", before.state, entry.state);
+            note(call, &entry, vec![state, Change::new("reason", (), &entry.reason)]);
+        }
+        Ok((entry, false))
+    };
+    reply(call, voided).await
 }
 
 pub async fn list_entries(call: &Call<'_>) -> Outcome {
-    let generator = call.service().generator_to_list(call.name(), call.request.token).await?;
+    let generator = call.generator().await?;
     let (key, period, id, after) =
         (call.query_bytes("key")?, call.query("period")?, call.query("id")?, call.query("after")?);
     let listing = Listing {
@@ -73,40 +114,48 @@ pub async fn list_entries(call: &Call<'_>) -> Outcome {
         limit: call.limit()?,
     };
     let is_csv = negotiate(call.request.accept, &[JSON, CSV]) == Some(CSV);
-    if is_csv && call.query("limit")?.is_none() {
-        return Ok(Reply::new(CSV, whole_csv(&generator, key.as_deref(), listing).await?));
-    }
     let page = generator.entries(key.as_deref(), listing).await?;
     if !is_csv {
         return Ok(Reply::json(&page));
     }
-    let headers = page.next.map(|next| format!("Fahao-Next: {next}\r\n")).unwrap_or_default();
-    Ok(Reply { headers, ..Reply::new(CSV, spreadsheet::lines(&page.entries, true)) })
+    let first = Reply::new(CSV, spreadsheet::lines(&page.entries, true));
+    Ok(match page.next {
+        Some(next) if call.query("limit")?.is_some() => {
+            Reply { headers: format!("Fahao-Next: {next}\r\n"), ..first }
+        }
+        Some(next) => {
+            let export =
+                Export { budget: call.service().budget, generator, key, period: period.map(String::from) };
+            Reply { rest: Some(export.after(next)), ..first }
+        }
+        None => first,
+    })
 }
 
-/// All of `listing` or nothing, since a file that ends early looks whole.
-async fn whole_csv(generator: &Generator, key: Option<&[u8]>, listing: Listing<'_>) -> Result<Vec<u8>> {
-    let (mut csv, mut after) = (Vec::new(), listing.after.map(String::from));
-    loop {
-        let page =
-            generator.entries(key, Listing { after: after.as_deref(), limit: MAX_PAGE, ..listing }).await?;
-        csv.extend(spreadsheet::lines(&page.entries, csv.is_empty()));
-        after = page.next;
-        if after.is_none() {
-            return Ok(csv);
-        }
-        if csv.len() > MOST_CSV_BYTES {
-            refuse!(
-                BadRequest,
-                "this CSV has over {MOST_CSV_BYTES} bytes; use `fahao ledger list --csv`, or give a limit and pass \
-                 the header Fahao-Next as after"
-            );
-        }
+/// A CSV file that is sent a page at a time.
+struct Export {
+    budget: &'static Budget,
+    generator: Arc<Generator>,
+    key: Option<Vec<u8>>,
+    period: Option<String>,
+}
+
+impl Export {
+    fn after(self, cursor: String) -> Parts {
+        let page = async |(export, cursor): (Self, Option<String>)| {
+            let Some(after) = cursor.as_deref() else { return Ok(None) };
+            let _room = export.budget.room_for_page(MAX_PAGE).await?;
+            let listing =
+                Listing { period: export.period.as_deref(), id: None, after: Some(after), limit: MAX_PAGE };
+            let page = export.generator.entries(export.key.as_deref(), listing).await?;
+            Ok(Some((spreadsheet::lines(&page.entries, false), (export, page.next))))
+        };
+        Box::pin(stream::try_unfold((self, Some(cursor)), page))
     }
 }
 
 pub async fn summary(call: &Call<'_>) -> Outcome {
-    let generator = call.service().generator(call.name(), call.request.token).await?;
+    let generator = call.generator().await?;
     let (key, before) = (call.query_bytes("key")?, call.query("before")?);
     Ok(Reply::json(&generator.summary(key.as_deref(), before.as_deref(), call.limit()?).await?))
 }
@@ -114,5 +163,7 @@ pub async fn summary(call: &Call<'_>) -> Outcome {
 pub async fn resume(call: &Call<'_>) -> Outcome {
     let ResumeBody { issued, more } = call.body()?;
     call.node().admin.resume(call.name(), &issued, more).await?;
+    let changes = vec![Change::new("claims", (), issued.len()), Change::new("stopped", true, more)];
+    call.note(Event { changes, ..Event::default() });
     super::admin::show(call).await
 }

@@ -1,14 +1,16 @@
 //! Prometheus metrics, worked out at each scrape from what the node keeps anyway.
 
 use std::fmt::Write;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fahao_core::Code;
-use fahao_node::{Generator, LATENCY_BUCKETS_MS, Status, StoreView};
+use fahao_node::{Generator, LATENCY_BUCKETS_MS, Status, StoreView, Usage};
 
 use super::call::Call;
 use super::reply::Reply;
-use super::routes::Outcome;
+use super::route::Outcome;
+use crate::net::Purpose;
 
 type Figure = fn(&Status) -> Option<f64>;
 
@@ -77,19 +79,33 @@ fn label(key: &str, value: &str) -> String {
     format!("{key}=\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }
 
+/// What tokens have had: all of them for one who may see every sequence, and else the caller's own.
+fn add_tokens(out: &mut Exposition, call: &Call<'_>) {
+    let mut usages = call.node().tokens.usages();
+    usages.retain(|name, _| {
+        call.caller.rights().is_some_and(|rights| rights.covers_all() || rights.name == *name)
+    });
+    let of = |count: fn(&Usage) -> &AtomicU64| {
+        usages.iter().map(move |(name, usage)| (label("token", name), count(usage).load(Relaxed) as f64))
+    };
+    out.family("token_ids_total", "IDs given to a token.", of(|usage| &usage.ids));
+    out.family("token_refusals_total", "Its requests that a quota refused.", of(|usage| &usage.refusals));
+}
+
 pub async fn metrics(call: &Call<'_>) -> Outcome {
-    let (app, caller, mut out) = (call.app, call.caller().await, Exposition::default());
+    let (app, viewer, mut out) = (call.app, call.viewer(), Exposition::default());
     let node = app.service.node.report.view(None);
     out.family("build_info", "The release.", [(label("version", &node.version), 1.0)]);
     out.single("ready", "Whether /readyz is true.", f64::from(node.ready && !app.draining.load(Relaxed)));
     out.single("connections", "Open connections.", app.connections.load(Relaxed) as f64);
     out.single("max_connections", "The limit on connections.", app.max_connections as f64);
-    let bytes = [("waiting", app.waiting_bytes.load(Relaxed)), ("replies", app.service.replies.bytes())];
-    out.family(
-        "reserved_bytes",
-        "Memory set aside for requests that wait, and for replies.",
-        bytes.map(|(purpose, bytes)| (label("for", purpose), bytes as f64)),
-    );
+    let bytes =
+        Purpose::ALL.map(|(purpose, name)| (label("for", name), app.service.budget.bytes(purpose) as f64));
+    out.family("reserved_bytes", "Memory that callers make the node hold.", bytes);
+    out.single("max_reserved_bytes", "The limit on that.", app.service.budget.limit as f64);
+    let expiry = app.tls.as_ref().map(|tls| (String::new(), tls.expiry().as_second() as f64));
+    out.family("tls_expiry_timestamp_seconds", "When the certificate ends.", expiry);
+    add_tokens(&mut out, call);
     out.single("sequences_in_use", "Sequences in use on this node.", node.sequences_in_use as f64);
     let errors = Code::ALL
         .iter()
@@ -155,14 +171,14 @@ pub async fn metrics(call: &Call<'_>) -> Outcome {
         .generators
         .all()
         .into_iter()
-        .filter(|generator| app.service.may_see(&caller, generator))
+        .filter(|generator| viewer.may_see(generator.name(), generator.terms().is_private))
         .collect();
     let seen = |generator: &Generator| app.service.node.report.surveyed(generator.name());
     let statuses: Vec<_> = visible
         .iter()
         .map(|generator| (label("sequence", generator.name()), generator.status(seen(generator))))
         .collect();
-    let endings = app.service.node.report.endings(app.service.viewer(&caller));
+    let endings = app.service.node.report.endings(viewer);
     for (name, help, figure) in PER_SEQUENCE {
         out.family(
             name,

@@ -1,8 +1,10 @@
 //! The HTTP front end: fahao's own API, Leaf's and TinyID's routes, and the console.
 
 mod admin;
+mod audit;
 mod call;
 mod console;
+mod definitions;
 mod fleet;
 mod health;
 mod ids;
@@ -11,11 +13,16 @@ mod leaf;
 mod ledgers;
 mod metrics;
 mod openapi;
+mod parts;
 mod reply;
+mod route;
+mod router;
 mod routes;
+mod source;
 mod spring;
 mod stores;
 mod tinyid;
+mod tokens;
 mod wire;
 
 use std::net::SocketAddr;
@@ -25,20 +32,23 @@ use std::time::Duration;
 
 use fahao_core::Error;
 use fahao_core::delivery::Problem;
-use fahao_node::{Generator, LEAF_SNOWFLAKE};
+use fahao_node::LEAF_SNOWFLAKE;
 
 use self::call::Call;
+use self::parts::Sending;
 use self::reply::Reply;
 use self::wire::{Broken, Parsed, Request};
 use crate::app::App;
 use crate::net::{Nature, Protocol, Step, copies};
+use crate::service::{Anonymous, Need, Recent, Source};
 
 const CLOSE: &str = "Connection: close\r\n";
 
 pub struct Http {
     app: Arc<App>,
     peer: SocketAddr,
-    recent: Option<Arc<Generator>>,
+    recent: Recent,
+    sending: Option<Box<Sending>>,
     has_sent_continue: bool,
     is_closing: bool,
 }
@@ -49,10 +59,14 @@ impl Protocol for Http {
 
     fn nature(input: &[u8]) -> Nature {
         match wire::parse(input) {
-            Ok(Parsed::Whole(request, _)) => routes::nature(&request),
+            Ok(Parsed::Whole(request, _)) => router::nature(&request),
             Ok(Parsed::Partial { .. }) => Nature::Partial,
             Err(_) => Nature::Ordinary,
         }
+    }
+
+    fn is_stranger(&self) -> bool {
+        self.app.service.anonymous == Anonymous::None && !self.recent.has_token()
     }
 
     fn expect_close(&mut self) {
@@ -60,13 +74,31 @@ impl Protocol for Http {
     }
 
     fn new(app: Arc<App>, peer: SocketAddr) -> Self {
-        Self { app, peer, recent: None, has_sent_continue: false, is_closing: false }
+        Self {
+            app,
+            peer,
+            recent: Recent::default(),
+            sending: None,
+            has_sent_continue: false,
+            is_closing: false,
+        }
     }
 
     async fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step {
+        if let Some(sending) = &mut self.sending {
+            let step = Box::pin(sending.step(output)).await;
+            self.sending.take_if(|_| !matches!(step, Step::Unfinished));
+            return step;
+        }
         let (request, length) = match wire::parse(input) {
             Ok(Parsed::Whole(request, length)) => (request, length),
-            Ok(Parsed::Partial { awaits_continue }) => {
+            Ok(Parsed::Partial { awaits_continue, token }) => {
+                if self.is_stranger()
+                    && let Err(refusal) = Box::pin(self.check_stranger(token, input.len())).await
+                {
+                    self.refuse(401, refusal, output);
+                    return Step::Close;
+                }
                 if awaits_continue && !std::mem::replace(&mut self.has_sent_continue, true) {
                     output.extend_from_slice(b"HTTP/1.1 100 Continue\r\n\r\n");
                 }
@@ -88,21 +120,55 @@ impl Protocol for Http {
         let count = if keep_alive { copies(input, length) } else { 1 };
         let answered = self.answer_at_once(&request, count, connection, output);
         if answered.is_none() {
-            let reply = Box::pin(self.answer(&request)).await;
-            write(&reply, connection, request.method != "HEAD", output);
+            if self.is_stranger() {
+                self.app.service.holder_at_hand(request.token, &mut self.recent);
+            }
+            let mut reply = Box::pin(answer(Call::new(&self.app, &request, self.peer))).await;
+            match reply.rest.take().filter(|_| request.method != "HEAD") {
+                None => write(&reply, connection, request.method != "HEAD", output),
+                Some(parts) => {
+                    let is_chunked = !request.is_http_10;
+                    let answered = (keep_alive && is_chunked).then_some(length);
+                    return self.begin(&reply, Sending { parts, is_chunked, answered }, output);
+                }
+            }
         }
         if keep_alive { Step::Answered(answered.unwrap_or(1) * length) } else { Step::Close }
     }
 
     fn refuse(&mut self, status: u16, error: Error, output: &mut Vec<u8>) {
         self.app.count(error.code());
-        write(&Reply::problem(&Problem { status, ..error.into() }), CLOSE, true, output);
+        match self.sending.take() {
+            Some(sending) => sending.break_off(&error, output),
+            None => write(&Reply::problem(&Problem { status, ..error.into() }), CLOSE, true, output),
+        }
     }
 }
 
 impl Http {
+    /// Refuses to gather more than a head, of `length` bytes so far, for a request without a token that works.
+    async fn check_stranger(&mut self, token: Option<&str>, length: usize) -> fahao_core::Result<()> {
+        let service = &self.app.service;
+        let caller = service.caller(token, Source::Program).await;
+        service.holder_at_hand(token, &mut self.recent);
+        service
+            .authorize(&caller, if length > wire::MAX_HEAD_BYTES { Need::Entry } else { Need::Nothing }, "")
+            .await
+    }
+
+    /// Writes the head and the first part of `reply`.
+    fn begin(&mut self, reply: &Reply, sending: Sending, output: &mut Vec<u8>) -> Step {
+        let framing = if sending.is_chunked { "Transfer-Encoding: chunked\r\n" } else { "" };
+        let headers =
+            [if sending.answered.is_some() { "" } else { CLOSE }, &format!("{framing}{}", reply.headers)];
+        wire::write_head(reply.status, reply.content_type, None, headers, output);
+        sending.write(&reply.body, output);
+        self.sending = Some(Box::new(sending));
+        Step::Unfinished
+    }
+
     /// The hot path: up to `count` copies of a plain request for one ID that is at hand. It allocates nothing,
-    /// gives the same replies that [`answer`](Self::answer) would, and returns how many.
+    /// gives the same replies that [`answer`] would, and returns how many.
     #[inline]
     fn answer_at_once(
         &mut self,
@@ -112,7 +178,7 @@ impl Http {
         output: &mut Vec<u8>,
     ) -> Option<usize> {
         if !matches!(request.method, "GET" | "POST")
-            || !request.query.is_empty()
+            || !(request.query.is_empty() && request.body.is_empty())
             || !matches!(request.accept, "" | "*/*")
         {
             return None;
@@ -135,36 +201,40 @@ impl Http {
             if id.len() == width {
                 output.extend_from_within(head.clone());
             } else {
-                wire::write_head(200, content_type, id.len() + end.len(), [connection, ""], output);
+                wire::write_head(200, content_type, Some(id.len() + end.len()), [connection, ""], output);
                 (head, width) = (start..output.len(), id.len());
             }
             output.extend_from_slice(id.as_bytes());
             output.extend_from_slice(end.as_bytes());
         };
-        let answered =
-            self.app.service.try_next(name.as_bytes(), request.token, &mut self.recent, count, write);
+        let answered = self.app.service.try_next(
+            name.as_bytes(),
+            (request.token, request.source()),
+            &mut self.recent,
+            count,
+            write,
+        );
         (answered > 0).then_some(answered)
     }
+}
 
-    async fn answer(&self, request: &Request<'_>) -> Reply {
-        let call = Call { app: &self.app, request, peer: self.peer, parts: Vec::new() };
-        if !request.path.starts_with("/v1/") {
-            if let Some(reply) = console::answer(request) {
-                return reply;
-            }
-            if let Some(reply) = Box::pin(spring::answer(&call)).await {
-                return reply;
-            }
+async fn answer(mut call: Call<'_>) -> Reply {
+    if !call.request.path.starts_with("/v1/") {
+        if let Some(reply) = console::answer(call.request) {
+            return reply;
         }
-        routes::answer(call).await
+        if let Some(reply) = Box::pin(spring::answer(&mut call)).await {
+            return reply;
+        }
     }
+    router::answer(call).await
 }
 
 fn write(reply: &Reply, connection: &str, with_body: bool, output: &mut Vec<u8>) {
     wire::write_head(
         reply.status,
         reply.content_type,
-        reply.body.len(),
+        Some(reply.body.len()),
         [connection, &reply.headers],
         output,
     );

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::call::Call;
 use super::reply::{JSON, PROBLEM, Reply};
-use super::routes::{Outcome, Parameter, ROUTES, Route};
+use super::route::{Outcome, Parameter, Route};
+use super::routes::ROUTES;
 
 pub async fn document(_: &Call<'_>) -> Outcome {
     let settings = SchemaSettings::draft2020_12()
@@ -69,7 +70,8 @@ fn operation(route: &Route, generator: &mut SchemaGenerator) -> Value {
         "operationId": id,
         "summary": route.summary,
         "parameters": in_path.chain(in_query).collect::<Vec<_>>(),
-        "security": if route.needs_admin { json!([{"token": []}]) } else { json!([{}, {"token": []}]) },
+        "security": if route.need.may_be_open() { json!([{}, {"token": []}]) } else { json!([{"token": []}]) },
+        "x-role": route.need.role(),
         "responses": {
             "2XX": {"description": "Done. The status is 201 if something was created.", "content": content},
             "default": {"description": "Refused.", "content": {PROBLEM: {"schema": generator.subschema_for::<Problem>()}}},

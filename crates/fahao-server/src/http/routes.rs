@@ -1,111 +1,50 @@
-//! fahao's own routes. The router and the OpenAPI document are both made from this one table.
+//! fahao's own routes. The router, access and the OpenAPI document all go by this one table.
 
 use fahao_core::decode::Decoded;
 use fahao_core::definition::Definition;
-use fahao_core::delivery::{Lease, Problem};
-use fahao_core::error;
+use fahao_core::delivery::Lease;
 use fahao_core::ledger::{Entry, EntryPage, Summary};
 use fahao_core::limits::{KEY_DATABASES, MAX_BATCH, MAX_ID, MAX_LEASE, MAX_PAGE};
 use fahao_core::protocol::advance::Advance;
-use fahao_core::token::Rights;
+use fahao_core::token::{NewToken, Role};
 use fahao_node::{
-    Advanced, AdvancedAll, BackupPage, ClockAccepted, Closure, Copying, Forking, NodeView, Preview,
-    Reopening, SequencePage, SequenceView, TokenView,
+    Advanced, AdvancedAll, BackupPage, ClockAccepted, Closure, Copying, EventPage, Forking, NodeView,
+    Preview, Reopening, SequencePage, SequenceView, TokenView,
 };
-use futures_util::future::BoxFuture;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::Value;
 
-use super::admin::{self, AdoptBody, AdvanceBody, MoveBody, Patch, RedateBody, TokenList};
-use super::call::{Call, decode_segment};
+use super::admin::{self, AdoptBody, AdvanceBody, MoveBody, Patch, RedateBody};
+use super::call::Call;
+use super::definitions::{self, DefinitionPage, Difference};
 use super::fleet::{self, NodeList, RecoveryList};
 use super::ids::{self, IdList};
 use super::keys::{self, ImportBody, ImportView, KeyList, KeyView};
 use super::ledgers::{self, ResumeBody, VoidBody};
-use super::reply::Reply;
+use super::route::{Parameter, Query, Route, Trace, route};
 use super::stores::{self, CopyBody, DryRun, ReopenBody, Witnessed};
-use super::wire::Request;
-use super::{health, metrics, openapi};
-use crate::net::Nature;
+use super::tokens::{self, TokenList};
+use super::{audit, health, metrics, openapi};
+use crate::service::Need;
 
-/// How much of an administrative request's body is logged.
-const LOGGED_BYTES: usize = 2048;
+const READ: Need = Need::Role(Role::Read);
+const WRITE: Need = Need::Role(Role::Write);
+const ADMIN: Need = Need::Role(Role::Admin);
 
-pub type Outcome = Result<Reply, Problem>;
-type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
-
-pub struct Route {
-    pub method: &'static str,
-    pub path: &'static str,
-    pub id: &'static str,
-    pub summary: &'static str,
-    pub needs_admin: bool,
-    pub query: &'static [(&'static str, Parameter, &'static str)],
-    pub body: Option<SchemaOf>,
-    /// The JSON of a success; `None` for text alone.
-    pub reply: Option<SchemaOf>,
-    handler: for<'a> fn(&'a Call<'a>) -> BoxFuture<'a, Outcome>,
+fn begins_a_series(call: &Call<'_>) -> bool {
+    call.query("start") != Ok(None)
 }
 
-#[derive(Clone, Copy)]
-pub enum Parameter {
-    Text,
-    Switch,
-    Number(u64, u64),
+fn names_a_key(call: &Call<'_>) -> bool {
+    call.body::<Value>().is_ok_and(|body| body["key"].is_string())
 }
 
-fn schema<T: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
-    generator.subschema_for::<T>()
+/// The node's files and variables may hold the scrambling keys of others.
+fn reads_the_nodes_keys(call: &Call<'_>) -> bool {
+    let scramble = call.body::<Definition>().ok().and_then(|definition| definition.scramble);
+    scramble.is_some_and(|scramble| scramble.key_env.is_some() || scramble.key_file.is_some())
 }
 
-impl Route {
-    const fn admin(self) -> Self {
-        Self { needs_admin: true, ..self }
-    }
-
-    const fn query(self, query: &'static [(&'static str, Parameter, &'static str)]) -> Self {
-        Self { query, ..self }
-    }
-
-    const fn takes<T: JsonSchema>(self) -> Self {
-        Self { body: Some(schema::<T>), ..self }
-    }
-
-    const fn gives<T: JsonSchema>(self) -> Self {
-        Self { reply: Some(schema::<T>), ..self }
-    }
-
-    /// The segments of `path` that stand where this route has `{…}`, if it is this route's.
-    fn capture<'a>(&self, path: &'a str) -> Option<Vec<&'a str>> {
-        let (mut given, mut parts) = (path.split('/'), Vec::new());
-        for expected in self.path.split('/') {
-            match given.next()? {
-                segment if matches!(expected, "{key}" | "{ref}") && !segment.is_empty() => {}
-                segment if expected.starts_with('{') && !segment.is_empty() => parts.push(segment),
-                segment if segment == expected => {}
-                _ => return None,
-            }
-        }
-        given.next().is_none().then_some(parts)
-    }
-}
-
-macro_rules! route {
-    ($method:ident $path:literal, $module:ident::$handler:ident, $summary:literal) => {
-        Route {
-            method: stringify!($method),
-            path: $path,
-            id: stringify!($handler),
-            summary: $summary,
-            needs_admin: false,
-            query: &[],
-            body: None,
-            reply: None,
-            handler: |call| Box::pin($module::$handler(call)),
-        }
-    };
-}
-
-pub const DRAW: &[(&str, Parameter, &str)] = &[
+const DRAW: &[Query] = &[
     ("count", Parameter::Number(1, MAX_BATCH), "How many IDs. Default: 1."),
     SHARD,
     ("name", Parameter::Text, "For a UUID of version 3 or 5: the name to hash."),
@@ -113,25 +52,25 @@ pub const DRAW: &[(&str, Parameter, &str)] = &[
     DATABASE,
     WAIT,
 ];
-const SHARD: (&str, Parameter, &str) = (
+const SHARD: Query = (
     "shard",
     Parameter::Number(0, (1 << 20) - 1),
     "For a sequence with shard_bits: what its lowest bits hold.",
 );
-const WAIT: (&str, Parameter, &str) =
+const WAIT: Query =
     ("wait_ms", Parameter::Number(0, 5000), "Answer store_unavailable after this long. Default: 5000.");
-const DATABASE: (&str, Parameter, &str) = (
+const DATABASE: Query = (
     "db",
     Parameter::Number(0, KEY_DATABASES as u64 - 1),
     "With a key: the database that Redis clients select. Default: 0.",
 );
-const AFTER: (&str, Parameter, &str) = ("after", Parameter::Text, "The `next` of the previous page.");
-const KEYS: &[(&str, Parameter, &str)] = &[
+const AFTER: Query = ("after", Parameter::Text, "The `next` of the previous page.");
+const KEYS: &[Query] = &[
     AFTER,
     ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many keys at most. Default: 100."),
     DATABASE,
 ];
-pub const LEASE: &[(&str, Parameter, &str)] = &[
+const LEASE: &[Query] = &[
     ("count", Parameter::Number(1, MAX_LEASE), "How many IDs; at most 100,000 snowflakes. Default: 1000."),
     SHARD,
     (
@@ -141,233 +80,195 @@ pub const LEASE: &[(&str, Parameter, &str)] = &[
     ),
     WAIT,
 ];
-const DECODE: &[(&str, Parameter, &str)] = &[(
+const DECODE: &[Query] = &[(
     "validate",
     Parameter::Switch,
     "Only check the ID, which needs no admin token even if it is scrambled.",
 )];
-const LIST: &[(&str, Parameter, &str)] = &[
+const EVENTS: &[Query] = &[
+    ("sequence", Parameter::Text, "Only the events of this sequence."),
     AFTER,
-    ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many sequences. Default: 100."),
+    ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many events. Default: 100."),
+];
+const SEQUENCES: Query =
+    ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many sequences. Default: 100.");
+const LIST: &[Query] = &[
+    AFTER,
+    SEQUENCES,
     ("search", Parameter::Text, "Text that the name or description must hold, in any case."),
     ("in_use", Parameter::Switch, "Only the sequences in use on this node."),
     ("retired", Parameter::Switch, "The retired sequences too."),
     ("name", Parameter::Text, "Only the sequence of this name, if there is one, even if it is retired."),
 ];
-const SERIES: (&str, Parameter, &str) = ("key", Parameter::Text, "For a ledger with keyed: the series.");
-const ASSIGN: &[(&str, Parameter, &str)] = &[
+const SERIES: Query = ("key", Parameter::Text, "For a ledger with keyed: the series.");
+const ASSIGN: &[Query] = &[
     SERIES,
     (
         "start",
         Parameter::Number(0, MAX_ID),
-        "The first number of a series without entries. Needs an admin token.",
+        "The first number of a series without entries. Needs the role write.",
     ),
     WAIT,
 ];
-const ENTRIES: &[(&str, Parameter, &str)] = &[
+const ENTRIES: &[Query] = &[
     SERIES,
     ("period", Parameter::Text, "Only this period, such as 2026, 2026-12 or 2026-W53."),
     ("id", Parameter::Text, "Only the entry with this ID, or with this number in the period."),
     AFTER,
     ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many entries. Default: 100, or in CSV all."),
 ];
-const PERIODS: &[(&str, Parameter, &str)] = &[
+const PERIODS: &[Query] = &[
     SERIES,
     ("before", Parameter::Text, "The `earlier` of the previous reply."),
     ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many of the latest periods. Default: 100."),
 ];
 
 pub const ROUTES: &[Route] = &[
-    route!(GET "/v1/ids/{name}", ids::draw, "Take IDs: as text, one a line, or as JSON if that is accepted")
+    route!(GET "/v1/ids/{name}", Need::Draw, ids::draw, "Take IDs: as text, one a line, or as JSON if that is accepted")
         .query(DRAW)
         .gives::<IdList>(),
-    route!(POST "/v1/ids/{name}", ids::draw, "The same, for callers that must not repeat a GET")
+    route!(POST "/v1/ids/{name}", Need::Draw, ids::draw, "The same, for callers that must not repeat a GET")
         .query(DRAW)
         .gives::<IdList>(),
-    route!(POST "/v1/leases/{name}", ids::lease, "Lease ranges to issue from locally")
+    route!(POST "/v1/leases/{name}", Need::Draw, ids::lease, "Lease ranges to issue from locally")
         .query(LEASE)
         .gives::<Lease>(),
-    route!(GET "/v1/decode/{name}/{id}", ids::decode, "Check an ID and take it apart")
+    route!(GET "/v1/decode/{name}/{id}", Need::Decode, ids::decode, "Check an ID and take it apart")
         .query(DECODE)
         .gives::<Decoded>(),
-    route!(GET "/v1/decode/{id}", ids::decode_uuid, "Take apart any UUID or ULID").gives::<Decoded>(),
-    route!(PUT "/v1/ledgers/{name}/entries/{ref}", ledgers::assign, "Give a reference its number; asking again is safe")
+    route!(GET "/v1/decode/{id}", Need::Entry, ids::decode_uuid, "Take apart any UUID or ULID").gives::<Decoded>(),
+    route!(PUT "/v1/ledgers/{name}/entries/{ref}", Need::Draw, ledgers::assign, "Give a reference its number; asking again is safe")
+        .except(begins_a_series, WRITE)
+        .traces(Trace::Noted)
         .query(ASSIGN)
         .gives::<Entry>(),
-    route!(GET "/v1/ledgers/{name}/entries/{ref}", ledgers::show_entry, "Show a reference's entry")
+    route!(GET "/v1/ledgers/{name}/entries/{ref}", Need::LookUp, ledgers::show_entry, "Show a reference's entry")
         .query(&[SERIES, WAIT])
         .gives::<Entry>(),
-    route!(POST "/v1/ledgers/{name}/entries/{ref}/void", ledgers::void, "Make an entry void")
-        .admin()
+    route!(POST "/v1/ledgers/{name}/entries/{ref}/void", WRITE, ledgers::void, "Make an entry void")
+        .traces(Trace::Noted)
         .query(&[SERIES, WAIT])
         .takes::<VoidBody>()
         .gives::<Entry>(),
-    route!(GET "/v1/ledgers/{name}/entries", ledgers::list_entries, "List entries, with a token that covers the ledger")
+    route!(GET "/v1/ledgers/{name}/entries", READ, ledgers::list_entries, "List entries")
+        .paged()
         .query(ENTRIES)
         .gives::<EntryPage>(),
-    route!(GET "/v1/ledgers/{name}", ledgers::summary, "Sum up each period of a ledger").query(PERIODS).gives::<Summary>(),
-    route!(POST "/v1/ledgers/{name}/resume", ledgers::resume, "Tell a stopped ledger where it stands")
-        .admin()
+    route!(GET "/v1/ledgers/{name}", READ, ledgers::summary, "Sum up each period of a ledger").query(PERIODS).gives::<Summary>(),
+    route!(POST "/v1/ledgers/{name}/resume", ADMIN, ledgers::resume, "Tell a stopped ledger where it stands")
+        .traces(Trace::Noted)
         .takes::<ResumeBody>()
         .gives::<SequenceView>(),
-    route!(GET "/v1/sequences", admin::list, "List sequences").query(LIST).gives::<SequencePage>(),
-    route!(GET "/v1/sequences/{name}", admin::show, "Show a sequence").gives::<SequenceView>(),
-    route!(PUT "/v1/sequences/{name}", admin::create, "Create a sequence")
-        .admin()
+    route!(GET "/v1/sequences", Need::Entry, admin::list, "List sequences")
+        .paged()
+        .query(LIST).gives::<SequencePage>(),
+    route!(GET "/v1/sequences/{name}", Need::Show, admin::show, "Show a sequence")
+        .paged()
+        .gives::<SequenceView>(),
+    route!(PUT "/v1/sequences/{name}", ADMIN, admin::create, "Create a sequence")
+        .except(reads_the_nodes_keys, Need::Everything)
+        .traces(Trace::Settings)
         .takes::<Definition>()
         .gives::<SequenceView>(),
-    route!(PATCH "/v1/sequences/{name}", admin::patch, "Change what is not frozen")
-        .admin()
+    route!(PATCH "/v1/sequences/{name}", ADMIN, admin::patch, "Change what is not frozen")
+        .traces(Trace::Settings)
         .takes::<Patch>()
         .gives::<SequenceView>(),
-    route!(DELETE "/v1/sequences/{name}", admin::retire, "Retire a sequence, keeping its counters")
-        .admin()
+    route!(DELETE "/v1/sequences/{name}", ADMIN, admin::retire, "Retire a sequence, keeping its counters")
+        .traces(Trace::Settings)
         .gives::<SequenceView>(),
-    route!(POST "/v1/sequences/{name}/advance", admin::advance, "Raise a counter, a key, or all keys")
-        .admin()
+    route!(POST "/v1/sequences/{name}/advance", ADMIN, admin::advance, "Raise a counter, a key, or all keys")
+        .except(names_a_key, WRITE)
+        .traces(Trace::Noted)
         .query(&[DATABASE])
         .takes::<AdvanceBody>()
         .gives::<Advanced>(),
-    route!(GET "/v1/sequences/{name}/keys", keys::list_keys, "List a keyed sequence's keys").query(KEYS).gives::<KeyList>(),
-    route!(GET "/v1/sequences/{name}/keys/{key}", keys::show_key, "Show where a key stands").query(&[DATABASE]).gives::<KeyView>(),
-    route!(POST "/v1/sequences/{name}/import", keys::import_keys, "Raise keys to a Redis's counters")
-        .admin()
+    route!(GET "/v1/sequences/{name}/keys", READ, keys::list_keys, "List a keyed sequence's keys")
+        .paged()
+        .query(KEYS).gives::<KeyList>(),
+    route!(GET "/v1/sequences/{name}/keys/{key}", Need::LookUp, keys::show_key, "Show where a key stands").query(&[DATABASE]).gives::<KeyView>(),
+    route!(POST "/v1/sequences/{name}/import", WRITE, keys::import_keys, "Raise keys to a Redis's counters")
+        .traces(Trace::Noted)
         .query(&[DATABASE])
         .takes::<ImportBody>()
         .gives::<ImportView>(),
-    route!(POST "/v1/sequences/{name}/lift", admin::lift, "Let new keys begin at their start again after a skip")
-        .admin()
+    route!(POST "/v1/sequences/{name}/lift", ADMIN, admin::lift, "Let new keys begin at their start again after a skip")
         .gives::<SequenceView>(),
-    route!(POST "/v1/sequences/{name}/move", admin::relocate, "Move a counter to another store")
-        .admin()
+    route!(POST "/v1/sequences/{name}/move", ADMIN, admin::relocate, "Move a counter to another store")
+        .traces(Trace::Settings)
         .takes::<MoveBody>()
         .gives::<SequenceView>(),
-    route!(DELETE "/v1/sequences/{name}/move", admin::abort_move, "Call off a move that was left half-way")
-        .admin()
+    route!(DELETE "/v1/sequences/{name}/move", ADMIN, admin::abort_move, "Call off a move that was left half-way")
+        .traces(Trace::Settings)
         .gives::<SequenceView>(),
-    route!(POST "/v1/sequences/{name}/redate", admin::redate, "Take a sequence back from a wrong date")
-        .admin()
+    route!(POST "/v1/sequences/{name}/redate", ADMIN, admin::redate, "Take a sequence back from a wrong date")
         .takes::<RedateBody>()
         .gives::<SequenceView>(),
-    route!(POST "/v1/clock/accept", admin::accept_clock, "Take this node's clock for right")
-        .admin()
+    route!(POST "/v1/clock/accept", Need::Everything, admin::accept_clock, "Take this node's clock for right")
         .gives::<ClockAccepted>(),
-    route!(POST "/v1/sequences/{name}/adopt", admin::adopt, "Take over a dead Leaf node's worker")
-        .admin()
+    route!(POST "/v1/sequences/{name}/adopt", ADMIN, admin::adopt, "Take over a dead Leaf node's worker")
         .takes::<AdoptBody>()
         .gives::<SequenceView>(),
-    route!(POST "/v1/advance", admin::advance_all, "Raise every counter")
-        .admin()
+    route!(POST "/v1/advance", Need::Everything, admin::advance_all, "Raise every counter")
         .takes::<Advance>()
         .gives::<AdvancedAll>(),
-    route!(POST "/v1/preview", admin::preview, "See what a definition would give")
+    route!(POST "/v1/preview", Need::Entry, admin::preview, "See what a definition would give")
         .takes::<Definition>()
         .gives::<Preview>(),
-    route!(GET "/v1/tokens", admin::list_tokens, "List tokens").admin().gives::<TokenList>(),
-    route!(POST "/v1/tokens", admin::create_token, "Create a token")
-        .admin()
-        .takes::<Rights>()
+    route!(GET "/v1/definitions", Need::Entry, definitions::export, "List the definitions of the sequences in service")
+        .paged()
+        .query(&[AFTER, SEQUENCES])
+        .gives::<DefinitionPage>(),
+    route!(POST "/v1/sequences/{name}/compare", Need::Show, definitions::compare, "See how a sequence differs from a definition")
+        .takes::<Definition>()
+        .gives::<Difference>(),
+    route!(POST "/v1/sequences/{name}/apply", ADMIN, definitions::apply, "Create or change a sequence, so that it is just this")
+        .except(reads_the_nodes_keys, Need::Everything)
+        .traces(Trace::Settings)
+        .takes::<Definition>()
+        .gives::<Difference>(),
+    route!(GET "/v1/audit", Need::Token, audit::audit, "List who changed what, newest first")
+        .paged()
+        .query(EVENTS)
+        .gives::<EventPage>(),
+    route!(GET "/v1/token", Need::Token, tokens::own_token, "Show the caller's own token").gives::<TokenView>(),
+    route!(GET "/v1/tokens", Need::Everything, tokens::list_tokens, "List tokens").gives::<TokenList>(),
+    route!(POST "/v1/tokens", Need::Everything, tokens::create_token, "Create a token")
+        .traces(Trace::Noted)
+        .takes::<NewToken>()
         .gives::<TokenView>(),
-    route!(DELETE "/v1/tokens/{name}", admin::revoke_token, "Revoke a token").admin().gives::<TokenView>(),
-    route!(GET "/v1/node", health::node, "Describe this node, its stores and its troubles")
+    route!(DELETE "/v1/tokens/{name}", Need::Everything, tokens::revoke_token, "Revoke a token")
+        .traces(Trace::Noted)
+        .gives::<TokenView>(),
+    route!(GET "/v1/node", Need::Entry, health::node, "Describe this node, its stores and its troubles")
         .gives::<NodeView>(),
-    route!(GET "/v1/nodes", fleet::nodes, "List the nodes that share this one's stores").gives::<NodeList>(),
-    route!(GET "/v1/recoveries", fleet::recoveries, "List the stores' recoveries from lost writes")
+    route!(GET "/v1/nodes", Need::Entry, fleet::nodes, "List the nodes that share this one's stores")
+        .paged()
+        .gives::<NodeList>(),
+    route!(GET "/v1/recoveries", Need::Entry, fleet::recoveries, "List the stores' recoveries from lost writes")
+        .paged()
         .gives::<RecoveryList>(),
-    route!(POST "/v1/stores/{name}/reopen", stores::reopen, "Reopen a store that is held")
-        .admin()
+    route!(POST "/v1/stores/{name}/reopen", Need::Everything, stores::reopen, "Reopen a store that is held")
         .takes::<ReopenBody>()
         .gives::<Reopening>(),
-    route!(POST "/v1/stores/{name}/close", stores::close_store, "Hold a store until it is reopened")
-        .admin()
+    route!(POST "/v1/stores/{name}/close", Need::Everything, stores::close_store, "Hold a store until it is reopened")
         .takes::<DryRun>()
         .gives::<Closure>(),
-    route!(POST "/v1/stores/{name}/copy", stores::copy_store, "Move the main store to an empty one; ask until it is done")
-        .admin()
+    route!(POST "/v1/stores/{name}/copy", Need::Everything, stores::copy_store, "Move the main store to an empty one; ask until it is done")
+        .traces(Trace::Noted)
         .takes::<CopyBody>()
         .gives::<Copying>(),
-    route!(POST "/v1/stores/{name}/fork", stores::fork_store, "Make a copy of the main store a store of its own")
-        .admin()
+    route!(POST "/v1/stores/{name}/fork", Need::Everything, stores::fork_store, "Make a copy of the main store a store of its own")
         .takes::<DryRun>()
         .gives::<Forking>(),
-    route!(POST "/v1/stores/{name}/witness", stores::change_witness, "Give a store this node's witness, or none")
-        .admin()
+    route!(POST "/v1/stores/{name}/witness", Need::Everything, stores::change_witness, "Give a store this node's witness, or none")
         .gives::<Witnessed>(),
-    route!(GET "/v1/backup", stores::backup, "Read a page of a backup of the main store")
-        .admin()
+    route!(GET "/v1/backup", Need::Everything, stores::backup, "Read a page of a backup of the main store")
+        .paged()
         .query(&[AFTER])
         .gives::<BackupPage>(),
-    route!(GET "/healthz", health::live, "Whether the process runs"),
-    route!(GET "/readyz", health::ready, "Whether this node should get traffic"),
-    route!(GET "/metrics", metrics::metrics, "Prometheus metrics"),
-    route!(GET "/openapi.json", openapi::document, "This document").gives::<serde_json::Value>(),
+    route!(GET "/healthz", Need::Nothing, health::live, "Whether the process runs"),
+    route!(GET "/readyz", Need::Nothing, health::ready, "Whether this node should get traffic"),
+    route!(GET "/metrics", Need::Entry, metrics::metrics, "Prometheus metrics"),
+    route!(GET "/openapi.json", Need::Entry, openapi::document, "This document").gives::<Value>(),
 ];
-
-/// The method of the route that answers `request`.
-fn method<'a>(request: &Request<'a>) -> &'a str {
-    match (request.method, request.path) {
-        // HEAD stands for GET except where that would use up an ID.
-        ("HEAD", path) if !path.starts_with("/v1/ids/") => "GET",
-        // HAProxy checks with OPTIONS unless it is told otherwise.
-        ("OPTIONS", "/healthz" | "/readyz") => "GET",
-        (method, _) => method,
-    }
-}
-
-fn find<'a>(method: &str, path: &'a str) -> Option<(&'static Route, Vec<&'a str>)> {
-    ROUTES.iter().filter(|route| route.method == method).find_map(|route| Some((route, route.capture(path)?)))
-}
-
-pub fn nature(request: &Request<'_>) -> Nature {
-    match find(method(request), request.path) {
-        Some((route, _)) if matches!(route.path, "/healthz" | "/readyz" | "/metrics") => Nature::Probe,
-        Some((route, _)) if route.needs_admin && route.method != "GET" => Nature::Change,
-        _ => Nature::Ordinary,
-    }
-}
-
-pub async fn answer(mut call: Call<'_>) -> Reply {
-    let (method, path) = (method(call.request), call.request.path);
-    let Some((route, parts)) = find(method, path) else { return no_route(method, path) };
-    let outcome = async {
-        call.parts = parts.into_iter().map(decode_segment).collect::<Result<_, _>>()?;
-        if !route.needs_admin {
-            return (route.handler)(&call).await;
-        }
-        let caller = call.caller().await;
-        let by = caller.admin()?;
-        let reply = (route.handler)(&call).await;
-        // One that failed may have been carried out in part.
-        if method != "GET" {
-            let failed = reply.as_ref().err().map(|problem| problem.code.as_str());
-            // A store's URL may hold a password.
-            let logged = if route.id == "copy_store" { 0 } else { LOGGED_BYTES };
-            let body = String::from_utf8_lossy(&call.request.body[..call.request.body.len().min(logged)]);
-            tracing::info!(action = route.id, name = ?call.name(), ?by, from = %call.peer, ?path, ?body, failed, "administrative change");
-        }
-        reply
-    };
-    outcome.await.unwrap_or_else(|problem| {
-        // A client that is told how to fetch instead has met no error, and neither has a probe.
-        if problem.delivery.is_none() && path != "/readyz" {
-            call.app.count(problem.code);
-        }
-        Reply::problem(&problem)
-    })
-}
-
-fn no_route(method: &str, path: &str) -> Reply {
-    let allowed: Vec<_> =
-        ROUTES.iter().filter(|route| route.capture(path).is_some()).map(|route| route.method).collect();
-    if allowed.is_empty() {
-        let error = error!(
-            BadRequest,
-            "there is no route {path:?}; /openapi.json lists them, and a / in a name is written %2F"
-        );
-        return Reply::problem(&Problem { status: 404, ..error.into() });
-    }
-    let allowed = allowed.join(", ");
-    let problem =
-        Problem { status: 405, ..error!(BadRequest, "this route takes {allowed}, not {method}").into() };
-    Reply { headers: format!("Allow: {allowed}\r\n"), ..Reply::problem(&problem) }
-}

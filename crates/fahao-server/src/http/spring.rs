@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 
 use askama::Template;
+use fahao_core::token::Role;
 use serde::Serialize;
 use url::form_urlencoded;
 
 use super::call::{Call, negotiate};
-use super::reply::Reply;
+use super::reply::{Reply, retry_after};
 use super::wire::reason;
 use super::{leaf, tinyid};
+use crate::service::Need;
 
 pub const TEXT: &str = "text/plain;charset=UTF-8";
 pub const JSON: &str = "application/json;charset=UTF-8";
@@ -17,28 +19,59 @@ pub const HTML: &str = "text/html;charset=UTF-8";
 const XML: &str = "application/xml;charset=UTF-8";
 const ALLOW: &str = "Allow: GET,HEAD,POST,PUT,PATCH,DELETE,OPTIONS\r\n";
 
+#[derive(Clone, Copy)]
+enum Handler {
+    Segment,
+    Snowflake,
+    Decode,
+    Rows,
+    Ranges,
+    TinyId,
+}
+
+/// Each route's directory, its name unless any will do, and what it needs on the sequence that it names.
+const ROUTES: &[(&str, Option<&str>, Need, Handler)] = &[
+    (leaf::SEGMENT, None, Need::Draw, Handler::Segment),
+    (leaf::SNOWFLAKE, None, Need::Draw, Handler::Snowflake),
+    ("/", Some("decodeSnowflakeId"), Need::Entry, Handler::Decode),
+    ("/", Some("db"), Need::Entry, Handler::Rows),
+    ("/", Some("cache"), Need::Entry, Handler::Ranges),
+    (tinyid::DIRECTORY, Some("nextId"), Need::Role(Role::Draw), Handler::TinyId),
+    (tinyid::DIRECTORY, Some("nextIdSimple"), Need::Role(Role::Draw), Handler::TinyId),
+    (tinyid::DIRECTORY, Some("nextSegmentId"), Need::Role(Role::Draw), Handler::TinyId),
+    (tinyid::DIRECTORY, Some("nextSegmentIdSimple"), Need::Role(Role::Draw), Handler::TinyId),
+];
+
 /// The reply, if the path is one of Leaf's or TinyID's. Any method but OPTIONS counts alike.
-pub async fn answer(call: &Call<'_>) -> Option<Reply> {
+pub async fn answer(call: &mut Call<'_>) -> Option<Reply> {
     let path = single_slashes(call.request.path);
     let (directory, name) = split(&path)?;
-    let is_route = match directory {
-        leaf::SEGMENT | leaf::SNOWFLAKE => !name.is_empty(),
-        "/" => matches!(name, "decodeSnowflakeId" | "cache" | "db"),
-        tinyid::DIRECTORY => tinyid::ROUTES.contains(&name),
-        _ => false,
+    let is_named = |only: &Option<&str>| only.map_or(!name.is_empty(), |only| only == name);
+    let Some(&(.., need, handler)) =
+        ROUTES.iter().find(|(known, only, ..)| *known == directory && is_named(only))
+    else {
+        let is_theirs = directory.starts_with("/api/") || directory.starts_with("/tinyid/");
+        return is_theirs.then(|| failure(call, 404, None, "No message available"));
     };
-    Some(match directory {
-        _ if !is_route => {
-            let is_theirs = directory.starts_with("/api/") || directory.starts_with("/tinyid/");
-            is_theirs.then(|| failure(call, 404, None, "No message available"))?
-        }
-        _ if call.request.method == "OPTIONS" => Reply { headers: ALLOW.into(), ..Reply::new(TEXT, "") },
-        leaf::SEGMENT => leaf::segment(call, name).await,
-        leaf::SNOWFLAKE => leaf::snowflake(call).await,
-        tinyid::DIRECTORY => tinyid::answer(call, name).await,
-        _ if name == "decodeSnowflakeId" => leaf::decode(call).await,
-        _ => Box::pin(leaf::monitor(call, name == "cache")).await,
+    if call.request.method == "OPTIONS" {
+        return Some(Reply { headers: ALLOW.into(), ..Reply::new(TEXT, "") });
+    }
+    let token = parameter(call, "token").filter(|_| matches!(handler, Handler::TinyId));
+    call.identify(token.as_deref().or(call.request.token)).await;
+    Some(match (handler, call.authorize(Need::Entry, "").await) {
+        (Handler::TinyId, _) => tinyid::answer(call, name, need).await,
+        (_, Err(error)) => refusal(call, &error),
+        (Handler::Segment, _) => leaf::segment(call, name, need).await,
+        (Handler::Snowflake, _) => leaf::snowflake(call, need).await,
+        (Handler::Decode, _) => leaf::decode(call).await,
+        (Handler::Rows, _) => Box::pin(leaf::monitor(call, false)).await,
+        (Handler::Ranges, _) => Box::pin(leaf::monitor(call, true)).await,
     })
+}
+
+/// Spring Boot's error body for an error of fahao's own.
+pub fn refusal(call: &Call<'_>, error: &fahao_core::Error) -> Reply {
+    noting(call, error, failure(call, error.code().status(), None, error.message()))
 }
 
 /// Spring takes doubled slashes for one, so callers whose base URL ends in a slash have never noticed.
@@ -123,5 +156,6 @@ pub fn failure(call: &Call<'_>, status: u16, exception: Option<&str>, message: &
 pub fn noting(call: &Call<'_>, error: &fahao_core::Error, mut reply: Reply) -> Reply {
     call.app.count(error.code());
     reply.headers.push_str(&format!("Fahao-Error: {}\r\n", error.code()));
+    reply.headers.extend(error.retry().map(|retry| retry_after(retry.seconds.get())));
     reply
 }

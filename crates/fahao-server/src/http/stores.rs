@@ -1,13 +1,15 @@
 //! Closing, reopening, copying, forking and backing up a store, and changing its witness.
 
+use fahao_core::definition::change::Change;
 use fahao_core::notation::Big;
 use fahao_core::protocol::recovery::Order;
+use fahao_node::Event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::reply::Reply;
-use super::routes::Outcome;
+use super::route::Outcome;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -58,7 +60,14 @@ pub async fn close_store(call: &Call<'_>) -> Outcome {
 
 pub async fn copy_store(call: &Call<'_>) -> Outcome {
     let CopyBody { to, dry_run } = call.body()?;
-    Ok(Reply::json(&call.node().transfer.copy(call.name(), &to, dry_run).await?))
+    let copying = call.node().transfer.copy(call.name(), &to, dry_run).await?;
+    if copying.done {
+        call.note(Event {
+            changes: vec![Change::new("to", (), fahao_store::redact(&to))],
+            ..Event::default()
+        });
+    }
+    Ok(Reply::json(&copying))
 }
 
 pub async fn fork_store(call: &Call<'_>) -> Outcome {
@@ -74,9 +83,8 @@ pub async fn change_witness(call: &Call<'_>) -> Outcome {
 pub async fn backup(call: &Call<'_>) -> Outcome {
     let after = call.query("after")?;
     if after.is_none() {
-        let caller = call.caller().await;
-        let by = caller.admin()?;
-        tracing::info!(?by, from = %call.peer, "a backup is being read");
+        let by = call.caller.rights().map(|rights| &*rights.name);
+        tracing::info!(by, from = call.peer.to_string(), "a backup is being read");
     }
     Ok(Reply::json(&call.node().transfer.backup_page(after.as_deref()).await?))
 }

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::call::{Call, negotiate};
 use super::reply::Reply;
 use super::spring;
+use crate::service::Need;
 
 pub const DIRECTORY: &str = "/tinyid/id/";
-pub const ROUTES: [&str; 4] = ["nextId", "nextIdSimple", "nextSegmentId", "nextSegmentIdSimple"];
 
-pub async fn answer(call: &Call<'_>, route: &str) -> Reply {
+pub async fn answer(call: &Call<'_>, route: &str, need: Need) -> Reply {
     let (is_simple, is_segment) = (route.ends_with("Simple"), route.contains("Segment"));
     let given = spring::parameter(call, "batchSize").filter(|_| !is_segment).unwrap_or_default();
     let Some(count) = batch_size(&given) else {
@@ -33,7 +33,7 @@ pub async fn answer(call: &Call<'_>, route: &str) -> Reply {
     let envelope = |data: Value, code: u16, message: &str| {
         spring::json(&json!({"data": data, "code": code, "message": message}))
     };
-    match data(call, &biz_type, (!is_segment).then_some(count)).await {
+    match data(call, &biz_type, need, (!is_segment).then_some(count)).await {
         Ok((fields, _)) if is_simple => {
             spring::text(call, fields.iter().map(i64::to_string).collect::<Vec<_>>().join(","))
         }
@@ -54,18 +54,17 @@ pub async fn answer(call: &Call<'_>, route: &str) -> Reply {
 }
 
 /// `count` IDs, or without a count a segment: as the fields of the simple form, and as JSON.
-async fn data(call: &Call<'_>, biz_type: &str, count: Option<u64>) -> Result<(Vec<i64>, Value)> {
-    let token = spring::parameter(call, "token");
-    let token = token.as_deref().or(call.request.token);
-    call.service().caller(token).await.check_covers(biz_type)?;
+async fn data(call: &Call<'_>, biz_type: &str, need: Need, count: Option<u64>) -> Result<(Vec<i64>, Value)> {
+    call.authorize(need, biz_type).await?;
     let ids = match count {
-        None => return Ok(segment(&call.service().lease_span(biz_type, token).await?)),
+        None => return Ok(segment(&call.service().lease_span(biz_type, &call.caller).await?)),
         Some(0) => Vec::new(),
         Some(count) => call
             .app
             .service
-            .draw(biz_type, token, Request { numeric: true, ..Request::of(count) })
+            .draw(biz_type, &call.caller, Request { numeric: true, ..Request::of(count) })
             .await?
+            .0
             .numbers()?,
     };
     Ok((ids.iter().map(|id| id.cast_signed()).collect(), ids.into()))

@@ -12,7 +12,7 @@ use fahao_core::limits::MAX_REQUEST_BYTES;
 use httparse::Status;
 
 /// Bytes in a request's line and headers together, and how many headers there may be.
-const MAX_HEAD_BYTES: usize = 16 * 1024;
+pub const MAX_HEAD_BYTES: usize = 16 * 1024;
 const MAX_HEADERS: usize = 100;
 
 /// A whole request.
@@ -23,6 +23,10 @@ pub struct Request<'a> {
     pub query: &'a str,
     pub accept: &'a str,
     pub content_type: &'a str,
+    pub host: &'a str,
+    /// What a browser says of the page that sent it: how its site stands to this one, and its origin or address.
+    pub fetch_site: &'a str,
+    pub page: &'a str,
     /// The bearer token.
     pub token: Option<&'a str>,
     pub body: Cow<'a, [u8]>,
@@ -35,8 +39,8 @@ pub struct Request<'a> {
 pub enum Parsed<'a> {
     /// A request, and its length.
     Whole(Request<'a>, usize),
-    /// The start of one. If its sender awaits `100 Continue`, that is said.
-    Partial { awaits_continue: bool },
+    /// The start of one: whether its sender awaits `100 Continue`, and its token once its head is whole.
+    Partial { awaits_continue: bool, token: Option<&'a str> },
 }
 
 /// Something after which the stream cannot be followed: a status, and why.
@@ -55,7 +59,7 @@ pub fn parse(input: &[u8]) -> Result<Parsed<'_>, Broken> {
     {
         Ok(Status::Complete(length)) => length,
         Ok(Status::Partial) if input.len() < MAX_HEAD_BYTES => {
-            return Ok(Parsed::Partial { awaits_continue: false });
+            return Ok(Parsed::Partial { awaits_continue: false, token: None });
         }
         Ok(Status::Partial)
             if head.path.map_or(head.method.is_some(), |target| target.len() > MAX_HEAD_BYTES / 2) =>
@@ -84,6 +88,7 @@ pub fn parse(input: &[u8]) -> Result<Parsed<'_>, Broken> {
         let value = || str::from_utf8(header.value).unwrap_or_default();
         if is("host") {
             hosts += 1;
+            request.host = value();
             if !is_host(header.value) {
                 return Err(Broken(400, "Host must be a name or an address, with or without a port"));
             }
@@ -91,6 +96,10 @@ pub fn parse(input: &[u8]) -> Result<Parsed<'_>, Broken> {
             request.accept = value();
         } else if is("content-type") {
             request.content_type = value();
+        } else if is("sec-fetch-site") {
+            request.fetch_site = value();
+        } else if is("origin") || (is("referer") && request.page.is_empty()) {
+            request.page = value();
         } else if is("authorization") {
             let bearer = value().split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
             request.token = bearer.map(|(_, token)| token.trim());
@@ -130,7 +139,7 @@ pub fn parse(input: &[u8]) -> Result<Parsed<'_>, Broken> {
     };
     Ok(match body {
         Some((body, body_length)) => Parsed::Whole(Request { body, ..request }, length + body_length),
-        None => Parsed::Partial { awaits_continue },
+        None => Parsed::Partial { awaits_continue, token: request.token },
     })
 }
 
@@ -236,9 +245,15 @@ pub fn reason(status: u16) -> &'static str {
     }
 }
 
-/// Writes the head of a reply. `headers` are whole lines.
+/// Writes the head of a reply, which has no `length` if it comes in parts. `headers` are whole lines.
 #[inline]
-pub fn write_head(status: u16, content_type: &str, length: usize, headers: [&str; 2], output: &mut Vec<u8>) {
+pub fn write_head(
+    status: u16,
+    content_type: &str,
+    length: Option<usize>,
+    headers: [&str; 2],
+    output: &mut Vec<u8>,
+) {
     thread_local!(static DATE: RefCell<(u64, String)> = const { RefCell::new((u64::MAX, String::new())) });
     let mut put = |text: &str| output.extend_from_slice(text.as_bytes());
     match status {
@@ -255,8 +270,10 @@ pub fn write_head(status: u16, content_type: &str, length: usize, headers: [&str
     });
     put("\r\nCache-Control: no-store\r\nContent-Type: ");
     put(content_type);
-    put("\r\nContent-Length: ");
-    put(itoa::Buffer::new().format(length));
+    if let Some(length) = length {
+        put("\r\nContent-Length: ");
+        put(itoa::Buffer::new().format(length));
+    }
     put("\r\n");
     put(headers[0]);
     put(headers[1]);

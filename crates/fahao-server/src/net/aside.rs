@@ -45,7 +45,7 @@ impl Pair {
 
 /// Keeps a connection aside. Once it is dropped, the connection goes back at its next pause, which
 /// comes after the reply has been put together.
-pub(super) struct Aside(());
+pub struct Aside(());
 
 impl Aside {
     pub async fn enter() -> Self {

@@ -13,6 +13,8 @@ use futures_util::future::{Either, select};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::budget::{Purpose, Room, Share};
+use super::sending::{KEPT_BYTES, send};
 use super::spare;
 use super::waiting::Watched;
 use crate::app::App;
@@ -21,8 +23,10 @@ use crate::app::App;
 const READ_BYTES: usize = 1024;
 /// The most.
 const MOST_READ_BYTES: usize = 32 * 1024;
-/// The most that a buffer keeps between requests.
-const KEPT_BYTES: usize = 8 * 1024;
+/// So much of a connection's buffers is part of what every connection is taken to cost,
+const FREE_BYTES: usize = 2 * READ_BYTES;
+/// which is this.
+pub(super) const CONNECTION_BYTES: usize = 3 * 1024 + FREE_BYTES;
 /// Replies to pipelined requests are sent once there is this much.
 const FLUSH_BYTES: usize = 64 * 1024;
 /// A connection that has made this much of replies without a pause lets the others have a turn.
@@ -48,6 +52,8 @@ pub enum Step {
     Answered(usize),
     /// They are the start of one.
     Partial,
+    /// Their reply goes on with the next step, once the output is sent.
+    Unfinished,
     /// The connection is to be closed once the output is sent.
     Close,
 }
@@ -73,6 +79,14 @@ pub trait Protocol: Send + Sized + 'static {
     /// What the first request in `input` is.
     fn nature(_input: &[u8]) -> Nature {
         Nature::Ordinary
+    }
+
+    /// Whether the connection has yet to give a token that is required.
+    fn is_stranger(&self) -> bool;
+
+    /// What it keeps between requests.
+    fn held_bytes(&self) -> usize {
+        0
     }
 
     /// Learns that the next reply is the last.
@@ -117,13 +131,24 @@ pub async fn run<P: Protocol>(
     } else {
         Box::pin(spare::answer(&mut stream, &mut protocol, app, &mut output)).await;
     }
-    if send(&mut stream, app, &mut output).await.is_ok() {
+    if send(&mut stream, app, purpose(&protocol, Purpose::Replies), &mut output).await.is_ok() {
         let linger = async {
             stream.shutdown().await?;
             tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
         };
         _ = Box::pin(timeout(LINGER, linger)).await;
     }
+}
+
+fn purpose(protocol: &impl Protocol, usual: Purpose) -> Purpose {
+    if protocol.is_stranger() { Purpose::Strangers } else { usual }
+}
+
+/// Counts a connection's buffers, which take `bytes` with what the protocol holds.
+#[inline]
+fn count(held: &mut Room, protocol: &impl Protocol, bytes: usize) -> fahao_core::Result<()> {
+    let bytes = (bytes + protocol.held_bytes()).saturating_sub(FREE_BYTES);
+    held.resize(purpose(protocol, Purpose::Connections), bytes, Share::Small)
 }
 
 /// Serves requests until the connection is to be closed. What is left in `output` is still to be sent.
@@ -134,12 +159,16 @@ async fn converse<P: Protocol>(
     output: &mut Vec<u8>,
 ) -> std::io::Result<()> {
     let (mut input, mut busy, mut room) = (Vec::new(), None, READ_BYTES);
-    let (mut watched, mut made) = (Watched::default(), 0);
+    let (mut watched, mut made, mut held) = (Watched::default(), 0, app.service.budget.empty());
     // One timer, set again only when it fires, spares every request a trip to the timer wheel.
     let mut since = Instant::now();
     let mut timer = pin!(sleep_until(since + app.request_timeout));
     loop {
         input.reserve(room);
+        if let Err(refusal) = count(&mut held, protocol, input.capacity() + output.capacity()) {
+            protocol.refuse(503, refusal, output);
+            return Ok(());
+        }
         let was_idle = input.is_empty();
         tokio::select! {
             biased;
@@ -159,7 +188,8 @@ async fn converse<P: Protocol>(
         }
         busy.get_or_insert_with(|| Counted::new(app, |app| &app.busy, 1));
         // A caller that fills the buffer sends a long pipeline, whose commands on keys should share trips.
-        room = if input.len() == input.capacity() { (2 * room).min(MOST_READ_BYTES) } else { READ_BYTES };
+        let is_long = input.len() == input.capacity() && !protocol.is_stranger();
+        room = if is_long { (2 * room).min(MOST_READ_BYTES) } else { READ_BYTES };
 
         let mut answered = 0;
         while answered < input.len() {
@@ -170,16 +200,18 @@ async fn converse<P: Protocol>(
             let earlier = output.len();
             let step = step(stream, protocol, app, &mut watched, &input[answered..], output).await?;
             made += output.len().saturating_sub(earlier);
+            watched.is_mid_reply = matches!(step, Step::Unfinished);
             match step {
                 Step::Answered(length) => answered += length,
+                Step::Unfinished => {}
                 Step::Partial => break,
-                Step::Close => return send(stream, app, output).await,
+                Step::Close => return Ok(()),
             }
-            if output.len() >= FLUSH_BYTES {
-                send(stream, app, output).await?;
+            if output.len() >= FLUSH_BYTES || watched.is_mid_reply {
+                send(stream, app, purpose(protocol, Purpose::Replies), output).await?;
             }
         }
-        send(stream, app, output).await?;
+        send(stream, app, purpose(protocol, Purpose::Replies), output).await?;
         input.drain(..answered);
         if was_idle || answered > 0 {
             since = Instant::now();
@@ -187,6 +219,10 @@ async fn converse<P: Protocol>(
         if input.is_empty() && watched.ahead.is_empty() {
             busy = None;
             input.shrink_to(KEPT_BYTES);
+            let is_grown = input.capacity() + output.capacity() > FREE_BYTES;
+            if is_grown && (protocol.is_stranger() || !app.service.budget.is_within(Share::Spare)) {
+                (input, *output, room) = (Vec::new(), Vec::new(), READ_BYTES);
+            }
         }
     }
 }
@@ -200,9 +236,9 @@ async fn step<P: Protocol>(
     input: &[u8],
     output: &mut Vec<u8>,
 ) -> std::io::Result<Step> {
-    let earlier = output.len();
+    let (earlier, unsent) = (output.len(), (output.len(), purpose(protocol, Purpose::Waiting)));
     let outcome = {
-        let watch = pin!(async { Box::pin(watched.watch::<P>(stream, app, input, earlier)).await });
+        let watch = pin!(async { Box::pin(watched.watch::<P>(stream, app, input, unsent)).await });
         match select(pin!(protocol.step(input, output)), watch).await {
             Either::Left((step, _)) => Ok(step),
             Either::Right((ending, _)) => Err(ending?),
@@ -217,18 +253,4 @@ async fn step<P: Protocol>(
         output.drain(..std::mem::take(&mut watched.sent).min(output.len()));
     }
     Ok(step)
-}
-
-async fn send(
-    stream: &mut (impl AsyncWrite + Unpin),
-    app: &App,
-    output: &mut Vec<u8>,
-) -> std::io::Result<()> {
-    app.service.replies.send(stream, output, app.request_timeout).await?;
-    output.clear();
-    // Freed whole, it serves the next large reply of any connection while it is still in the cache.
-    if output.capacity() > KEPT_BYTES {
-        *output = Vec::new();
-    }
-    Ok(())
 }

@@ -9,11 +9,12 @@ use std::time::Duration;
 use fahao_core::{Result, error};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
-use tokio_rustls::TlsAcceptor;
 
 use super::aside::Pair;
-use super::connection::{self, Counted, Protocol};
+use super::budget::{Purpose, Share};
+use super::connection::{self, CONNECTION_BYTES, Counted, Protocol};
 use super::spare::Spares;
+use super::tls::{TLS_BYTES, Tls};
 use crate::app::App;
 
 const BACKLOG: u32 = 4096;
@@ -58,12 +59,12 @@ pub async fn resolve(address: &str) -> Option<SocketAddr> {
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    tls: Option<TlsAcceptor>,
+    tls: Option<Arc<Tls>>,
 }
 
 impl Listener {
     /// Listens on the `address` of the setting `key`.
-    pub async fn bind(key: &str, address: &str, tls: Option<TlsAcceptor>) -> Result<Self> {
+    pub async fn bind(key: &str, address: &str, tls: Option<Arc<Tls>>) -> Result<Self> {
         let found = resolve(address).await.ok_or_else(|| {
             error!(
                 BadRequest,
@@ -85,10 +86,6 @@ impl Listener {
             ),
             _ => error!(BadRequest, "cannot listen on {found}: {error}; choose another address with --{key}"),
         })
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        self.address.ip().is_loopback()
     }
 
     /// Where a program on this host reaches it.
@@ -113,12 +110,15 @@ impl Listener {
                     continue;
                 }
             };
-            let admitted = app.connections.load(Relaxed) < app.max_connections;
+            let bytes = CONNECTION_BYTES + if self.tls.is_some() { TLS_BYTES } else { 0 };
+            let room = app.service.budget.reserve(Purpose::Connections, bytes, Share::Connection).ok();
+            let room = room.filter(|_| app.connections.load(Relaxed) < app.max_connections);
+            let admitted = room.is_some();
             let (Ok(()), Ok(stream)) = (stream.set_nodelay(true), stream.into_std()) else { continue };
             let (app, tls) = (app.clone(), self.tls.clone());
             let counted = Counted::new(app.clone(), |app| &app.connections, admitted.into());
             let connection = Box::pin(async move {
-                let _counted = counted;
+                let _counted = (counted, room);
                 let Ok(stream) = TcpStream::from_std(stream) else { return };
                 let protocol = P::new(app.clone(), peer);
                 match tls {

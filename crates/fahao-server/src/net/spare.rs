@@ -2,6 +2,7 @@
 //! loses the IDs that it holds. Any other caller is told of the limit.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::error;
@@ -52,8 +53,9 @@ pub(super) async fn answer<P: Protocol>(
     } else {
         let full = error!(
             Overloaded,
-            "this node has its limit of {} connections; use another, or raise max_connections",
-            app.max_connections
+            "this node has {} connections, which is all that max_connections or max_memory allows; use another, \
+             or raise those",
+            app.connections.load(Relaxed)
         );
         protocol.refuse(503, full, output);
     }

@@ -9,14 +9,14 @@ use fahao_core::{Error, error};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::sleep;
 
+use super::budget::{Purpose, Share};
 use super::connection::{Counted, Nature, Protocol};
 use crate::app::App;
 
-/// A request counts as a waiter after this long. So one that a healthy store answers is not turned away.
+/// A request counts among the waiters after this long. So one that a healthy store answers is not turned away.
 const PATIENCE: Duration = Duration::from_millis(100);
-/// What one waiter is taken to cost besides its buffers, and what all may cost.
+/// What a request that waits takes, besides its input and the replies before it.
 const WAITER_BYTES: usize = 16 * 1024;
-const MAX_WAITING_BYTES: usize = 64 << 20;
 /// How much of a caller's further requests is read meanwhile, to see the end behind them.
 const MAX_AHEAD_BYTES: usize = 8 * 1024;
 /// The pause before the first byte that tests whether a caller is there. It doubles with each.
@@ -31,6 +31,8 @@ pub(super) struct Watched {
     pub ahead: Vec<u8>,
     /// How many bytes of the reply have been sent already.
     pub sent: usize,
+    /// Whether earlier steps have sent a part of it.
+    pub is_mid_reply: bool,
 }
 
 impl Watched {
@@ -41,15 +43,19 @@ impl Watched {
         stream: &mut (impl AsyncRead + AsyncWrite + Unpin),
         app: &App,
         input: &[u8],
-        unsent: usize,
+        (unsent, purpose): (usize, Purpose),
     ) -> io::Result<Error> {
-        let opening = if unsent == 0 { P::OPENING } else { &[] };
+        let opening = if unsent == 0 && !self.is_mid_reply { P::OPENING } else { &[] };
         let ending = tokio::select! {
             biased;
             ending = self.watch_caller(stream, app, opening) => ending,
-            refusal = watch_crowd(app, WAITER_BYTES + input.len() + unsent) => Ok(refusal),
+            refusal = watch_crowd(app, purpose, WAITER_BYTES + 2 * unsent) => Ok(refusal),
         };
-        if P::nature(input) == Nature::Change { pending().await } else { ending }
+        if P::nature(input) == Nature::Change && purpose != Purpose::Strangers {
+            pending().await
+        } else {
+            ending
+        }
     }
 
     /// The end of the input comes from a caller that has gone, and also from one that has only finished
@@ -95,18 +101,20 @@ async fn doubt(app: &App) -> Error {
     pending().await
 }
 
-/// Keeps `bytes` of the room for waiters, or refuses. They get half of the connections at most.
-async fn watch_crowd(app: &App, bytes: usize) -> Error {
+/// Keeps `bytes` of the budget and a place among the waiters, or refuses. They get half of the connections at most.
+async fn watch_crowd(app: &App, purpose: Purpose, bytes: usize) -> Error {
+    let _room = match app.service.budget.reserve(purpose, bytes, Share::Small) {
+        Ok(room) => room,
+        Err(refusal) => return refusal,
+    };
     sleep(PATIENCE).await;
-    let most = MAX_WAITING_BYTES.min(app.max_connections.div_ceil(2).saturating_mul(WAITER_BYTES));
-    if app.waiting_bytes.load(Relaxed) >= most {
+    let most = app.max_connections.div_ceil(2).min(app.service.budget.limit / 4 / WAITER_BYTES);
+    if app.waiters.load(Relaxed) >= most {
         return error!(
             Overloaded,
-            "this request has to wait, and the room for about {} waiting requests is taken; see whether the store \
-             answers, and try again",
-            most / WAITER_BYTES
+            "this request has to wait, and {most} are waiting already; see whether the store answers, and try again"
         );
     }
-    let _place = Counted::new(app, |app| &app.waiting_bytes, bytes);
+    let _place = Counted::new(app, |app| &app.waiters, 1);
     pending().await
 }

@@ -1,5 +1,6 @@
 //! The Redis front end.
 
+mod commands;
 mod keys;
 mod pipeline;
 mod rounding;
@@ -14,23 +15,28 @@ use std::time::Duration;
 use fahao_core::delivery::Request;
 use fahao_core::keys::KeyName;
 use fahao_core::{Code, Error, Result, error, refuse};
-use fahao_node::Generator;
 
 pub use self::rounding::ROUNDING;
 use crate::app::App;
 use crate::net::{Protocol, Step, copies};
+use crate::service::{Anonymous, Caller, Need, Recent, Source};
+
+/// The longest command of a connection that has yet to give a token that is required.
+const STRANGERS_BYTES: usize = 1024;
 
 pub struct Resp {
     app: Arc<App>,
     /// Kept rather than what it allows, so that revoking it ends its use here too.
     token: Option<String>,
-    recent: Option<Arc<Generator>>,
+    /// Who that was when the present command began.
+    caller: Caller,
+    recent: Recent,
     /// The space of keys that SELECT has chosen.
     database: u8,
     is_resp3: bool,
     client_name: Option<String>,
-    /// The commands since MULTI, which some clients wrap every pipeline in.
-    queued: Option<Vec<Vec<Vec<u8>>>>,
+    /// The commands since MULTI, which some clients wrap every pipeline in, as they were sent.
+    queued: Option<Vec<u8>>,
 }
 
 impl Protocol for Resp {
@@ -38,12 +44,25 @@ impl Protocol for Resp {
     const IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
     fn new(app: Arc<App>, _: SocketAddr) -> Self {
-        Self { app, token: None, recent: None, database: 0, is_resp3: false, client_name: None, queued: None }
+        let (token, caller, recent, client_name, queued) = Default::default();
+        Self { app, token, caller, recent, database: 0, is_resp3: false, client_name, queued }
+    }
+
+    fn is_stranger(&self) -> bool {
+        self.app.service.anonymous == Anonymous::None && self.token.is_none()
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.queued.as_ref().map_or(0, Vec::capacity) + self.client_name.as_ref().map_or(0, String::len)
     }
 
     async fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step {
         let (arguments, length) = match wire::parse(input) {
             Ok(Some(parsed)) => parsed,
+            Ok(None) if self.is_stranger() && input.len() > STRANGERS_BYTES => {
+                self.refuse(401, error!(Unauthorized, "this node needs a token; send AUTH first"), output);
+                return Step::Close;
+            }
             Ok(None) => return Step::Partial,
             Err(why) => {
                 self.refuse(400, error!(BadRequest, "protocol error: {why}"), output);
@@ -56,8 +75,8 @@ impl Protocol for Resp {
         {
             // The hot path: IDs that are at hand.
             let (count, write) = (copies(input, length), |id| rounding::write_id(name, id, output));
-            let mut answered =
-                self.app.service.try_next(name, self.token.as_deref(), &mut self.recent, count, write);
+            let caller = (self.token.as_deref(), Source::Program);
+            let mut answered = self.app.service.try_next(name, caller, &mut self.recent, count, write);
             if answered == 0 && count > 1 {
                 answered = Box::pin(self.increment_together(name, count, output)).await;
             }
@@ -91,8 +110,11 @@ impl Resp {
         let Some(name) = text(name).ok().filter(|name| service.node.generators.get(name).is_some()) else {
             return 0;
         };
-        let drawn =
-            async { service.generator(name, self.token.as_deref()).await?.integers(count as u64).await };
+        let caller = service.caller(self.token.as_deref(), Source::Program).await;
+        let drawn = async {
+            service.authorize(&caller, Need::Draw, name).await?;
+            service.integers(name, &caller, count as u64).await
+        };
         match drawn.await {
             Ok(ids) => ids.into_iter().for_each(|id| rounding::write_id(name.as_bytes(), id, output)),
             // Each would wait as long again.
@@ -107,6 +129,7 @@ impl Resp {
 
     /// Answers the first command in `input`, and those after it that can share its trip.
     async fn answer_from(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step {
+        self.caller = self.app.service.caller(self.token.as_deref(), Source::Program).await;
         // Where each command that has been looked at ends.
         let mut ends: Vec<usize> = Vec::new();
         let commands = std::iter::from_fn(|| {
@@ -119,14 +142,16 @@ impl Resp {
         match answered.checked_sub(1) {
             Some(last) => Step::Answered(ends[last]),
             None => match wire::parse(input) {
-                Ok(Some((words, length))) if self.answer(&words, output).await => Step::Answered(length),
+                Ok(Some((words, length))) if self.answer(&words, &input[..length], output).await => {
+                    Step::Answered(length)
+                }
                 _ => Step::Close,
             },
         }
     }
 
     /// `FAHAO.NEXT name [count] [SHARD n] [NAME text] [KEY key]`
-    async fn next(&self, arguments: &[&[u8]], output: &mut Vec<u8>) -> Result<()> {
+    async fn next(&self, arguments: &[&[u8]], need: Need, output: &mut Vec<u8>) -> Result<()> {
         const USAGE: &str = "use FAHAO.NEXT name [count] [SHARD n] [NAME text] [KEY key]";
         let Some((name, options)) = arguments.split_first() else {
             refuse!(BadRequest, "wrong number of arguments; {USAGE}")
@@ -143,13 +168,27 @@ impl Resp {
             }
         }
         request.key = key.as_ref();
-        let lines = self.app.service.draw(text(name)?, self.token.as_deref(), request).await?.into_lines();
+        self.authorize(need, text(name)?).await?;
+        let lines = self.app.service.draw(text(name)?, &self.caller, request).await?.0.into_lines();
         wire::write_number(b'*', request.count, output);
         lines
             .split(|byte| *byte == b'\n')
             .take(request.count as usize)
             .for_each(|id| wire::write_bulk(id, output));
         Ok(())
+    }
+
+    async fn authorize(&self, need: Need, name: &str) -> Result<()> {
+        self.app.service.authorize(&self.caller, need, name).await
+    }
+
+    /// The command `name` as the table spells it and its need, unless it is not served or the caller is not let in.
+    async fn admit(&self, name: &[u8]) -> Result<(&'static str, Need)> {
+        let found = commands::find(name);
+        if found.is_none_or(|(_, need)| need != Need::Nothing) {
+            self.authorize(Need::Entry, "").await?;
+        }
+        found.ok_or_else(|| session::unserved(&String::from_utf8_lossy(name).to_ascii_uppercase()))
     }
 
     fn write_error(&self, error: &Error, output: &mut Vec<u8>) {

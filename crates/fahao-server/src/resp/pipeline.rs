@@ -8,9 +8,10 @@ use fahao_core::{Code, Error, Result, error};
 use fahao_node::{Generator, KeyReply};
 
 use super::Resp;
+use super::commands::need_of;
 use super::keys::{self, Form, KeyCommand};
 use super::rounding::write_id;
-use crate::service::{KEYS_HINT, Target};
+use crate::service::{KEYS_HINT, Need, Target};
 
 /// How many keys of one connection go together.
 const MOST_KEYS: usize = 1024;
@@ -33,12 +34,12 @@ impl Resp {
         let (mut asks, mut planned) = (Vec::new(), Vec::new());
         let mut increment = None;
         for words in commands {
-            let Some(command) = words.as_ref().split_first().and_then(|(name, rest)| keys::parse(name, rest))
-            else {
+            let Some((name, rest)) = words.as_ref().split_first() else { break };
+            let (Ok((_, need)), Some(command)) = (self.admit(name).await, keys::parse(name, rest)) else {
                 break;
             };
             let asked = asks.len();
-            match async { self.plan(command?, &mut asks).await }.await {
+            match async { self.plan(command?, need, &mut asks).await }.await {
                 Ok(Planned::Keys(count, form)) => planned.push(Ok((count, form))),
                 Ok(Planned::Increment(name, count)) => increment = Some((name.to_owned(), count)),
                 Err(error) => {
@@ -55,7 +56,7 @@ impl Resp {
 
         let answered = planned.len() + usize::from(increment.is_some());
         let service = &self.app.service;
-        let mut replies = service.command_keys(asks).await.into_iter();
+        let mut replies = service.command_keys(&self.caller, asks).await.into_iter();
         for planned in planned {
             let written = planned.and_then(|(count, form)| {
                 let replies: smallvec::SmallVec<[_; 1]> = replies.by_ref().take(count).collect();
@@ -66,7 +67,7 @@ impl Resp {
             written.unwrap_or_else(|error| self.write_error(&error, output));
         }
         if let Some((name, count)) = increment {
-            match service.last_of_run(&name, self.token.as_deref(), count).await {
+            match service.last_of_run(&name, &self.caller, count).await {
                 Ok(id) => write_id(name.as_bytes(), id, output),
                 Err(error) => self.write_error(&self.with_hint(error), output),
             }
@@ -77,10 +78,19 @@ impl Resp {
     /// Runs one command by itself, and returns its reply unwritten.
     pub(super) async fn run_on_key(&self, word: &[u8], command: Command, form: Form) -> Result<KeyReply> {
         let (service, mut asks) = (&self.app.service, Vec::new());
-        match self.plan(KeyCommand { words: &[word], command, form }, &mut asks).await? {
-            Planned::Keys(..) => service.command_keys(asks).await.pop().ok_or_else(fahao_runtime::stopped)?,
+        match self
+            .plan(
+                KeyCommand { words: &[word], command, form },
+                if matches!(command, Command::Set(..)) { Need::SetKey } else { Need::Draw },
+                &mut asks,
+            )
+            .await?
+        {
+            Planned::Keys(..) => {
+                service.command_keys(&self.caller, asks).await.pop().ok_or_else(fahao_runtime::stopped)?
+            }
             Planned::Increment(name, count) => {
-                let last = service.last_of_run(name, self.token.as_deref(), count).await;
+                let last = service.last_of_run(name, &self.caller, count).await;
                 Ok(KeyReply {
                     before: None,
                     is_done: true,
@@ -93,17 +103,30 @@ impl Resp {
     async fn plan<'a>(
         &'a self,
         KeyCommand { words, command, form }: KeyCommand<'a>,
+        need: Need,
         asks: &mut Vec<(Arc<Generator>, KeyName, Command)>,
     ) -> Result<Planned<'a>> {
-        let (service, token) = (&self.app.service, self.token.as_deref());
+        let need = need_of(command, need);
         for word in words {
-            match service.target(word, self.database, token).await? {
+            match self
+                .app
+                .service
+                .target(word, self.database, &self.caller, need)
+                .await
+                .map_err(|error| self.with_hint(error))?
+            {
                 Target::Key(generator, key) => asks.push((generator, key, command)),
                 Target::Sequence(name) if form == Form::Last => {
                     return Ok(Planned::Increment(name, command.count()));
                 }
                 Target::Sequence(name) => {
-                    service.keys_of(name, token).await.map_err(|error| self.with_hint(error))?;
+                    self.app
+                        .service
+                        .node
+                        .generators
+                        .open(name)
+                        .await
+                        .map_err(|error| self.with_hint(error))?;
                     return Err(error!(
                         BadRequest,
                         "{name:?} is a sequence and no key, so only INCR, INCRBY and FAHAO.NEXT apply to it"

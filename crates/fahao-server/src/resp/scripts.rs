@@ -100,7 +100,7 @@ impl Resp {
     /// has nowhere to be kept.
     async fn block_size(&self, key: &[u8], size_key: &[u8]) -> Result<u64> {
         if let Target::Sequence(_) =
-            self.app.service.target(key, self.database, self.token.as_deref()).await?
+            self.app.service.target(key, self.database, &self.caller, crate::service::Need::Draw).await?
         {
             return Ok(1);
         }

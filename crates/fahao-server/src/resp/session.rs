@@ -3,15 +3,16 @@
 use fahao_core::keys::check_database;
 use fahao_core::{Code, Error, error};
 
+use super::commands::COMMANDS;
 use super::wire::{write_bulk, write_line, write_number};
 use super::{Resp, number};
-use crate::net::Protocol;
+use crate::net::{Protocol, Purpose, Share};
+use crate::service::Source;
 
 /// The release whose handshake this front end follows. Clients choose their features by it.
 const REDIS_VERSION: &str = "7.0.0";
-/// Commands between MULTI and EXEC. Each may be 64 KiB and ask for many IDs, so they are few.
-const MAX_QUEUED: usize = 1024;
-const MAX_QUEUED_BYTES: usize = 64 * 1024;
+/// The commands between MULTI and EXEC, as they are sent.
+const MAX_QUEUED_BYTES: usize = 128 * 1024;
 const MAX_TRANSACTION_REPLY_BYTES: usize = 8 << 20;
 
 fn ok(output: &mut Vec<u8>) {
@@ -43,16 +44,22 @@ pub fn unserved(command: &str) -> Error {
 
 impl Resp {
     /// Answers one command. Returns false if the connection is to be closed.
-    pub(super) async fn answer(&mut self, words: &[&[u8]], output: &mut Vec<u8>) -> bool {
+    pub(super) async fn answer(&mut self, words: &[&[u8]], sent: &[u8], output: &mut Vec<u8>) -> bool {
         let Some(command) =
             words.first().map(|command| String::from_utf8_lossy(command).to_ascii_uppercase())
         else {
             return true;
         };
+        // A web page can make a browser send HTTP to this port, with commands in the body.
+        if matches!(command.as_str(), "POST" | "HOST:") {
+            return false;
+        }
+        if let (Err(error), None) = (self.admit(words[0]).await, &self.queued) {
+            self.write_error(&error, output);
+            return true;
+        }
         match (command.as_str(), &mut self.queued) {
             ("QUIT", _) => ok(output),
-            // A web page can make a browser send HTTP to this port, with commands in the body.
-            ("POST" | "HOST:", _) => {}
             ("MULTI", queued @ None) => {
                 *queued = Some(Vec::new());
                 ok(output);
@@ -68,22 +75,14 @@ impl Resp {
                 return true;
             }
             (_, Some(queued)) => {
-                queued.push(words.iter().map(|word| word.to_vec()).collect());
-                if queued.len() <= MAX_QUEUED
-                    && queued.iter().flatten().map(Vec::len).sum::<usize>() <= MAX_QUEUED_BYTES
-                {
+                if queued.len() + sent.len() <= MAX_QUEUED_BYTES {
+                    queued.extend_from_slice(sent);
                     write_line(b'+', "QUEUED", output);
                     return true;
                 }
-                self.refuse(
-                    413,
-                    error!(
-                        BadRequest,
-                        "a transaction has at most {MAX_QUEUED} commands and 64 KiB; use FAHAO.NEXT with a \
-                     count"
-                    ),
-                    output,
-                );
+                let full =
+                    error!(BadRequest, "a transaction has at most 128 KiB; use FAHAO.NEXT with a count");
+                self.refuse(413, full, output);
             }
             _ => {
                 self.run(words, output).await;
@@ -94,16 +93,21 @@ impl Resp {
     }
 
     /// Runs the commands in turn. They are not isolated, so others may draw in between.
-    async fn execute(&mut self, queued: &[Vec<Vec<u8>>], output: &mut Vec<u8>) {
-        write_number(b'*', queued.len() as u64, output);
-        let app = self.app.clone();
-        let commands: Vec<Vec<&[u8]>> =
-            queued.iter().map(|words| words.iter().map(Vec::as_slice).collect()).collect();
+    async fn execute(&mut self, mut queued: &[u8], output: &mut Vec<u8>) {
+        let next = || {
+            let (words, length) = super::wire::parse(queued).ok()??;
+            queued = &queued[length..];
+            Some(words)
+        };
+        let commands: Vec<_> = std::iter::from_fn(next).collect();
+        write_number(b'*', commands.len() as u64, output);
         let mut rest = &commands[..];
         while let Some(first) = rest.first() {
             let mut answered = 1;
-            let _earlier = app.service.replies.hold(output.len());
-            if output.len() > MAX_TRANSACTION_REPLY_BYTES {
+            let earlier = self.app.service.budget.reserve(Purpose::Replies, output.len(), Share::Small);
+            if let Err(full) = &earlier {
+                self.write_error(full, output);
+            } else if output.len() > MAX_TRANSACTION_REPLY_BYTES {
                 let full =
                     error!(Overloaded, "this transaction's reply has passed 8 MiB; ask for fewer IDs in one");
                 self.write_error(&full, output);
@@ -121,11 +125,17 @@ impl Resp {
     async fn run(&mut self, words: &[&[u8]], output: &mut Vec<u8>) {
         let texts: Vec<_> = words.iter().map(|word| String::from_utf8_lossy(word)).collect();
         let texts: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
-        let Some((command, arguments)) = texts.split_first() else { return };
-        match (command.to_ascii_uppercase().as_str(), &words[1..]) {
+        let Some((_, arguments)) = texts.split_first() else { return };
+        let (command, need) = match self.admit(words[0]).await {
+            Ok(admitted) => admitted,
+            Err(error) => return self.write_error(&error, output),
+        };
+        match (command, &words[1..]) {
             ("PING" | "ECHO", [bytes]) => write_bulk(bytes, output),
             ("FAHAO.NEXT", arguments) => {
-                self.next(arguments, output).await.unwrap_or_else(|error| self.write_error(&error, output));
+                self.next(arguments, need, output)
+                    .await
+                    .unwrap_or_else(|error| self.write_error(&error, output));
             }
             (command @ ("EVAL" | "EVALSHA" | "SCRIPT"), arguments) => {
                 self.script(command, arguments, output)
@@ -163,6 +173,12 @@ impl Resp {
                 None => self.write_nil(output),
             },
             ("CLIENT", "ID", _) | ("COMMAND", "COUNT", _) => write_number(b':', 0, output),
+            ("COMMAND", "LIST", _) => {
+                write_number(b'*', COMMANDS.len() as u64, output);
+                COMMANDS
+                    .iter()
+                    .for_each(|(name, _)| write_bulk(name.to_ascii_lowercase().as_bytes(), output));
+            }
             ("COMMAND", "DOCS", _) => self.write_map(0, output),
             ("COMMAND", ..) => write_number(b'*', 0, output),
             ("CONFIG", "GET", [_, key]) => {
@@ -231,14 +247,14 @@ impl Resp {
 
     /// Takes `token` for this connection, or writes why not.
     async fn authenticate(&mut self, token: &str, output: &mut Vec<u8>) -> bool {
-        let is_known = self.app.service.caller(Some(token)).await.rights().is_some();
+        let is_known = self.app.service.caller(Some(token), Source::Program).await.rights().is_some();
         if is_known {
             self.token = Some(token.into());
         } else {
             self.app.count(Code::Unauthorized);
             write_line(
                 b'-',
-                "WRONGPASS unauthorized: the token is unknown or revoked; send a fahao token as the password",
+                "WRONGPASS unauthorized: the token is unknown, expired or revoked; send a fahao token as the password",
                 output,
             );
         }

@@ -47,6 +47,7 @@ fn leafs_file_is_carried_over_in_both_spellings() {
     let (config, notes) = import(&node, "leaf", LEAF);
     let expected = toml::toml! {
         http = "127.0.0.1:8080"
+        allow_anonymous = true
         store = "mysql://leaf:p%40ss%2Fw%3Ard%231@db.example:3306/leaf?ssl-mode=disabled"
         coordinator = "zk://zk1.example:2181,zk2.example:2181/snowflake/com.example.ids/fahao?chroot=/ids"
         [sequences.snowflake]
@@ -64,7 +65,7 @@ fn leafs_file_is_carried_over_in_both_spellings() {
     assert_eq!(import(&node, "leaf", &starter).0, expected);
     let (config, notes) =
         import(&node, "leaf", &LEAF.replace("snowflake.enable=true", "snowflake.enable=no"));
-    assert_eq!(config.keys().collect::<Vec<_>>(), ["http", "store"]);
+    assert_eq!(config.keys().collect::<Vec<_>>(), ["http", "allow_anonymous", "store"]);
     assert_contains(&notes, "leaf.snowflake.enable is \"no\"");
 }
 

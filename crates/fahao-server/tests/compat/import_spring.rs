@@ -33,6 +33,7 @@ fn import(launch: Launch, system: &str, file: &str, text: &str) -> (Option<toml:
 fn yaml_is_read_as_spring_reads_it() {
     let expected = toml::toml! {
         http = "127.0.0.1:8282"
+        allow_anonymous = true
         store = "mysql://depot:007@db.example/depot?ssl-mode=disabled"
         coordinator = "zk://zk.example:2181/snowflake/depot-ids/fahao"
         [sequences.snowflake]

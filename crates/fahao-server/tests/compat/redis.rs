@@ -117,8 +117,8 @@ fn every_limit_holds_at_its_edge() {
     ends("INCRBY default 100001\r\n", "100000");
 
     let queued = |count| format!("MULTI\r\n{}", "INCR default\r\n".repeat(count));
-    assert_contains(&send(&node, &(queued(1024) + "EXEC\r\n")), "+QUEUED\r\n*1024\r\n:");
-    assert_contains(&send(&node, &queued(1025)), "+QUEUED\r\n-ERR bad_request");
+    assert_contains(&send(&node, &(queued(9362) + "EXEC\r\n")), "+QUEUED\r\n*9362\r\n:");
+    assert_contains(&send(&node, &queued(9363)), "+QUEUED\r\n-ERR bad_request");
 }
 
 #[test]

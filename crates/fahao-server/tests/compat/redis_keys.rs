@@ -212,7 +212,7 @@ fn redissons_generator_shares_no_id_with_other_callers() {
 
     plain.create("kept", r#"{"kind":"strict","keyed":true,"start":7}"#);
     assert_eq!(exchange(plain.resp_port, &block("kept:k")), "*2\r\n:7\r\n:1\r\n");
-    assert_contains(&exchange(plain.resp_port, &block("absent")), "--resp-keys");
+    assert_contains(&exchange(plain.resp_port, &block("absent")), "unknown_sequence");
     for node in [&node, &plain] {
         assert_eq!(exchange(node.resp_port, &block("default")), "*2\r\n:1\r\n:1\r\n");
     }

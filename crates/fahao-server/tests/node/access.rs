@@ -88,7 +88,7 @@ fn require_token_closes_everything_and_a_change_of_access_reaches_other_nodes() 
     );
     strict.admin().id("default");
     assert_eq!(["default", "unknown"].map(|name| strict.get(&format!("/v1/ids/{name}")).status), [401, 401]);
-    assert!(!strict.get("/metrics").body.contains("sequence=") && strict.get("/readyz").status == 200);
+    assert_eq!(["/metrics", "/readyz"].map(|path| strict.get(path).status), [401, 200]);
     lax.id("default");
     strict.run(&["sequence", "set", "default", "--access", "token"]);
     draw_until(&lax, "default", 1, "unauthorized");

@@ -112,8 +112,8 @@ fn a_newer_releases_record_stops_only_its_own_sequence_and_its_fields_are_kept()
     assert!(node.with_token(token.trim()).id("kept") > 1000 && node.id("snowflake") > 0);
     node.run(&["token", "revoke", "app"]);
     node.stop();
-    let dropped =
-        "SELECT name FROM fahao_records WHERE json_extract(value, '$.later') IS NULL AND space <> 'members'";
+    let dropped = "SELECT name FROM fahao_records WHERE json_extract(value, '$.later') IS NULL \
+ AND space NOT IN ('members', 'calls') AND 'audit' NOT IN (space, name)";
     assert_eq!(store.sql(dropped), [[""; 1]; 0]);
     assert_has(&std::fs::read_to_string(&state).unwrap(), "telepathy");
     assert!(!node.log().contains("damaged"));

@@ -111,7 +111,7 @@ fn a_ledger_warns_of_its_end() {
     let assign =
         |reference: u32| node.send("PUT", &format!("/v1/ledgers/invoices/entries/{reference}"), "").ok();
     (1..20).for_each(|reference| _ = assign(reference));
-    assert_has(&node.get("/v1/node").body, "only 5.0% of its numbers are left");
+    assert_has(&node.admin().get("/v1/node").body, "only 5.0% of its numbers are left");
     assign(20);
     assert_eq!(node.get("/v1/node").json()["sequences_failing"], 1);
 }

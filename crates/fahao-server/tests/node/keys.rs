@@ -47,6 +47,7 @@ fn keys_are_bytes_and_each_is_dense() {
     let (mut listed, mut after) = (Vec::new(), Some(String::new()));
     while let Some(from) = after {
         let page = node
+            .admin()
             .get(&format!("/v1/sequences/chat/keys?limit=1&after={}", fahao_client::path_segment(&from)))
             .json();
         listed.extend(
@@ -130,7 +131,7 @@ fn keys_are_spread_over_stores_and_stay_dense_across_nodes_and_libraries() {
         stores.each_ref().map(|store| store.sql("SELECT count(*) FROM fahao_keys")[0][0].clone()),
         ["12", "8"]
     );
-    assert_eq!(nodes[1].get("/v1/sequences/chat/keys?limit=5").json()["next"], "12");
+    assert_eq!(nodes[1].admin().get("/v1/sequences/chat/keys?limit=5").json()["next"], "12");
 
     let client = block_on(Fahao::connect(&nodes[1].url())).unwrap();
     let chat = block_on(client.sequence("chat")).unwrap();

@@ -37,7 +37,7 @@ fn a_reference_keeps_its_number_through_a_void_and_a_restart() {
     assert_eq!(node.send("PUT", path, "").json()["state"], "void");
     assert_eq!(node.run(&["ledger", "assign", "inv", "order/2"]), "INV-0042\n");
     assert_eq!(
-        node.get("/v1/ledgers/inv").json()["periods"],
+        node.admin().get("/v1/ledgers/inv").json()["periods"],
         json!([{"period": null, "first": "41", "last": "42", "last_id": "INV-0042", "issued": 1, "void": 1}])
     );
     assert_has(&node.run(&["ledger", "show", "inv", "--id", "inv 0042"]), "order/2");
@@ -182,5 +182,6 @@ fn two_servers_and_a_library_agree_on_each_reference() {
     assert_eq!(block_on(ledgers[0].find("none")), Ok(None));
     assert_eq!(block_on(ledgers[0].assign([0xff])).unwrap().reference.unwrap(), "%FF");
     assert_eq!(block_on(embedded.entries(None, None)).unwrap().entries.len(), 31);
-    assert_eq!(block_on(ledgers[1].summary()).unwrap()[0].issued, 30);
+    assert_eq!(block_on(ledgers[1].summary()).unwrap_err().code(), fahao::Code::Unauthorized);
+    assert_eq!(block_on(embedded.summary()).unwrap()[0].issued, 30);
 }

@@ -72,19 +72,21 @@ fn a_bad_parameter_is_refused_even_where_it_is_needless() {
 #[test]
 fn requests_are_framed_as_the_standard_says() {
     let node = launch().start();
-    let (id, preview) =
-        ("GET /v1/ids/default HTTP/1.1\r\nHost: x\r\n", "POST /v1/preview HTTP/1.1\r\nHost: x\r\n");
+    let (id, preview) = (
+        "GET /v1/ids/default HTTP/1.1\r\nHost: localhost\r\n",
+        "POST /v1/preview HTTP/1.1\r\nHost: localhost\r\n",
+    );
     let chunked = format!("{preview}Transfer-Encoding: chunked\r\n\r\n");
     for (request, expected) in [
         (format!("{id}\r\n{id}Connection: close\r\n\r\n{id}\r\n"), &["200", "200"][..]),
-        (format!("{id}Content-Length: 5\r\n\r\nhello{id}\r\n"), &["200", "200"]),
+        (format!("{id}Content-Length: 5\r\n\r\nhello{id}\r\n"), &["400", "200"]),
         (format!("{chunked}1;note\r\n{{\r\n1\r\n}}\r\n0\r\nTrailer: x\r\n\r\n{id}\r\n"), &["200", "200"]),
         (format!("GET /healthz HTTP/1.0\r\n\r\n{id}\r\n"), &["200"]),
         (format!("GET /healthz HTTP/1.0\r\nConnection: keep-alive\r\n\r\n{id}\r\n"), &["200", "200"]),
-        ("GET http://x/healthz HTTP/1.1\r\nHost: x\r\n\r\n".into(), &["200"]),
+        ("GET http://x/healthz HTTP/1.1\r\nHost: localhost\r\n\r\n".into(), &["200"]),
         (format!("{preview}Content-Length: 2\r\nExpect: 100-continue\r\n\r\n"), &["100"]),
         (
-            "HEAD /v1/ids/default HTTP/1.1\r\nHost: x\r\n\r\nGET /nothing HTTP/1.1\r\nHost: x\r\n\r\n".into(),
+            "HEAD /v1/ids/default HTTP/1.1\r\nHost: localhost\r\n\r\nGET /nothing HTTP/1.1\r\nHost: localhost\r\n\r\n".into(),
             &["405", "404"],
         ),
         ("GET /healthz HTTP/1.1\r\n\r\n".into(), &["400"]),
@@ -97,7 +99,7 @@ fn requests_are_framed_as_the_standard_says() {
         (format!("{chunked}10001\r\n"), &["413"]),
         (format!("{id}X: {}\r\n\r\n", "a".repeat(16 * 1024)), &["431"]),
         (format!("{id}{}\r\n", "X: a\r\n".repeat(100)), &["431"]),
-        (format!("GET /{} HTTP/1.1\r\nHost: x\r\n\r\n", "a".repeat(16 * 1024)), &["414"]),
+        (format!("GET /{} HTTP/1.1\r\nHost: localhost\r\n\r\n", "a".repeat(16 * 1024)), &["414"]),
         (format!("\r\n{id}\r\n\r\n{id}\r\n"), &["200", "200"]),
         (format!("{chunked}2\r\n{{}}\r\n0\r\n\n{id}\r\n"), &["400"]),
         (format!("{chunked}2\r\n{{}}\r\n0\r\nTrailer: x\n\r\n{id}\r\n"), &["400"]),
@@ -119,7 +121,7 @@ fn requests_are_framed_as_the_standard_says() {
     for host in ["a b", "a/b", "user@a", "a:80x", "a:1:2", "::1", "[::1", "[x]", "[::1]x", "%4", "号"] {
         assert_eq!(status(host), "400", "{host}");
     }
-    let head = exchange(node.port, "HEAD /healthz HTTP/1.1\r\nHost: x\r\n\r\n");
+    let head = exchange(node.port, "HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n");
     assert!(head.contains("\r\nDate: ") && head.ends_with("Content-Length: 3\r\n\r\n"), "{head}");
 }
 
@@ -127,7 +129,7 @@ fn requests_are_framed_as_the_standard_says() {
 fn a_slow_request_is_cut_off_while_others_are_served() {
     let node = launch().args(&["--request-timeout", "1s"]).start();
     let mut idle = TcpStream::connect(("127.0.0.1", node.port)).unwrap();
-    idle.write_all(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n\r\n").unwrap();
+    idle.write_all(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n\r\n").unwrap();
     for (port, start, expected) in [
         (node.port, "GET /v1/ids/def", "HTTP/1.1 408"),
         (node.resp_port, "*2\r\n$4\r\nIN", "did not arrive within"),

@@ -8,20 +8,25 @@ mod client;
 mod common;
 #[cfg(feature = "servers")]
 mod dates;
+mod defaults;
 mod figures;
 mod formats;
 mod keys;
 mod ledgers;
 mod limits;
 mod manual;
+mod memory;
 #[cfg(feature = "servers")]
 mod overload;
 mod pipelines;
+mod quotas;
 mod recovery;
+mod roles;
 mod segments;
 mod settings;
 mod sharing;
 mod snowflakes;
+mod teams;
 #[cfg(feature = "servers")]
 mod wrong_dates;
 

@@ -35,7 +35,7 @@ fn send(port: u16, request: &str) -> TcpStream {
 }
 
 fn callers(count: usize, node: &Node, target: &str) -> Vec<TcpStream> {
-    let request = format!("GET /v1/ids/{target} HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n");
+    let request = format!("GET /v1/ids/{target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
     (0..count).map(|_| send(node.port, &request)).collect()
 }
 
@@ -69,7 +69,7 @@ fn a_draw_ends_with_its_caller_and_a_change_does_not() {
     wait_for(&node, "connections", ..=1.0);
     assert_eq!(metric(&node, WAITING), Some(0.0));
 
-    let head = format!("Host: x\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nContent-Length: 2");
+    let head = format!("Host: localhost\r\nAuthorization: Bearer {ADMIN_TOKEN}\r\nContent-Length: 2");
     let change = send(node.port, &format!("PUT /v1/sequences/late HTTP/1.1\r\n{head}\r\n\r\n{{}}"));
     drop(change);
     // Nothing can be written to a Redis client ahead of its reply, so a few that may have gone are kept.
@@ -101,10 +101,10 @@ fn waiters_get_half_of_the_connections_and_one_that_has_only_finished_sending_ge
 #[test]
 fn a_reply_has_its_memory_from_before_the_wait_until_it_is_read() {
     let (node, proxy, _store) = frozen(&long_ids("strict"));
-    // Six such replies fit into 256 MiB.
-    let waiters = callers(9, &node, "strict?count=100000");
+    // Five such replies fit into three quarters of 256 MiB.
+    let waiters = callers(8, &node, "strict?count=100000");
     wait_for(&node, OVERLOADED, 3.0..);
-    assert_eq!(metric(&node, REPLIES), Some(6.0 * 100_000.0 * 388.0));
+    assert_eq!(metric(&node, REPLIES), Some(5.0 * 100_000.0 * 388.0));
     node.ids("default", 900);
     drop(waiters);
     wait_for(&node, REPLIES, ..=0.0);

@@ -28,7 +28,7 @@ fn repeated_increments_of_a_closed_sequence_are_each_refused() {
 #[test]
 fn repeated_http_requests_each_get_the_length_of_their_own_id() {
     let node = launch().start();
-    let replies = exchange(node.port, "GET /v1/ids/default HTTP/1.1\r\nHost: a\r\n\r\n".repeat(120));
+    let replies = exchange(node.port, "GET /v1/ids/default HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(120));
     let replies: Vec<_> = replies.split("HTTP/1.1 200").skip(1).collect();
     assert_eq!(replies.len(), 120);
     for (reply, id) in replies.iter().zip(1..) {

@@ -96,7 +96,10 @@ fn a_name_in_a_shared_store_has_one_definition_and_an_offset_one_store() {
 fn a_node_that_others_can_reach_says_that_its_store_is_private() {
     let node = launch().prepare();
     let warning = "is private to this host";
-    assert_has(&doctor(&node, &["--http", "0.0.0.0:0"]), warning);
+    assert_has(
+        &doctor(&node, &["--http", "0.0.0.0:0", "--require-token", "--store", "sqlite:ids.db"]),
+        warning,
+    );
     assert!(!doctor(&node, &[]).contains(warning));
     node.start();
     assert!(!node.log().contains(warning) && !node.get("/v1/node").body.contains(warning));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fahao_core::token::Rights;
+use fahao_core::token::NewToken;
 use fahao_node::{Viewer, new_secret};
 use fahao_sim::{Cluster, MINUTE, Process, SECOND, Weather, script, sleep};
 
@@ -71,7 +71,7 @@ fn the_nodes_figures_cover_more_sequences_than_one_page_lists() {
 }
 
 pub async fn new_token(process: &Process, name: &str) -> String {
-    let rights = Rights { name: name.into(), admin: true, ..Rights::default() };
+    let rights = NewToken { name: name.into(), admin: true, ..NewToken::default() };
     process.with_node(async |node| node.tokens.create(rights).await).await.unwrap().token.unwrap()
 }
 
@@ -81,7 +81,7 @@ async fn calls_for(cluster: &Cluster, operator: &Process, secret: impl Fn() -> S
     let process = machine.start().await.unwrap();
     process.with_node(async |node| node.tokens.watch("root").await).await;
     let is_known =
-        async |secret: &str| process.with_node(async |node| node.tokens.rights(secret).await).await.is_some();
+        async |secret: &str| process.with_node(async |node| node.tokens.holder(secret).await).await.is_some();
     let (before, end_ms) = (machine.calls(), cluster.unix_ms() + MINUTE as i64);
     while cluster.unix_ms() < end_ms {
         let secret = secret();

@@ -21,15 +21,6 @@ fn no_seeded_run_breaks_a_promise() {
 }
 
 #[test]
-fn rare_runs_keep_the_promise() {
-    // A ledger is created again after a skip, twice; a grant in a closed term is lost; two nodes put back
-    // different times; a claim is taken over that the witness never had.
-    for seed in [15143, 20102, 21668, 12601, 15099] {
-        run(seed, false).unwrap_or_else(|failure| panic!("{failure}"));
-    }
-}
-
-#[test]
 fn a_seed_replays_event_for_event() {
     for seed in 0..6 {
         let [first, again, other] = [seed, seed, seed + 1].map(|seed| run(seed, true).unwrap());

@@ -1,4 +1,8 @@
 {{- $secret := required "set secret to the name of a Secret with FAHAO_STORE and FAHAO_ADMIN_TOKEN" .Values.secret }}
+{{- /* `helm upgrade --reuse-values` brings no default, and must not lock callers out unasked. */}}
+{{- if not (kindIs "bool" .Values.allowAnonymous) }}
+{{- fail "set allowAnonymous: false to require a token, or true to let anyone who can reach the Service draw" }}
+{{- end }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -41,6 +45,7 @@ spec:
           args: {{ concat (list "serve" "--require-shared-store") .Values.args | toJson }}
           # Variables, so that a flag in args can override them.
           env:
+            - { name: {{ ternary "FAHAO_ALLOW_ANONYMOUS" "FAHAO_REQUIRE_TOKEN" .Values.allowAnonymous }}, value: "true" }
             - { name: FAHAO_DRAIN, value: 10s }
             - { name: FAHAO_LOG_FORMAT, value: json }
             - { name: FAHAO_THREADS, value: "1" }

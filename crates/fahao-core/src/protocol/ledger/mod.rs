@@ -35,7 +35,7 @@ pub struct Rules {
 impl Rules {
     /// The rules of the ledger `name`.
     pub fn new(name: &str, record: &SequenceRecord) -> Result<Self> {
-        let Plan { source: Source::Counter(counter), form } = record.plan()? else {
+        let Plan { source: Source::Counter(counter), form, .. } = record.plan()? else {
             refuse!(BadRequest, "{name:?} is no ledger")
         };
         Ok(Self {

@@ -83,7 +83,9 @@ impl Line {
 
     /// A sequence's first line. Soon after a skip, an application may be creating again what the store has lost.
     pub fn first(term: &Term, now: StoreTime) -> Self {
-        match term.last_skip.filter(|skip| !skip.is_witnessed && now.since(skip.at) <= LONGEST_LOSS_MS) {
+        // A skip of format 1 has no windows. It was taken by sequences that have no line to show for it.
+        let guessed = term.last_skip.filter(|skip| !skip.is_witnessed && skip.windows > 0);
+        match guessed.filter(|skip| now.since(skip.at) <= LONGEST_LOSS_MS) {
             Some(_) => Self { skips: term.skips.saturating_sub(1), ..Self::default() },
             None => Self::new(term),
         }

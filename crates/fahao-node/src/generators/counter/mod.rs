@@ -103,9 +103,13 @@ impl Counter {
         }
     }
 
+    pub fn step(&self) -> u64 {
+        self.reserver.plan().sizing.map_or(1, |sizing| sizing.step)
+    }
+
     /// One step of numbers, as TinyID leases them.
     pub async fn take_span(&self, origin: Origin) -> Result<Reserved> {
-        let step = self.reserver.plan().sizing.map_or(1, |sizing| sizing.step);
+        let step = self.step();
         // TinyID's step is the width of a span; fahao's is a number of IDs.
         let want = if origin == Origin::TinyId { Want::Width(step) } else { Want::UpTo(step) };
         let reserved = self.in_turn(|reserver| async move { reserver.reserve(want).await }).await?;

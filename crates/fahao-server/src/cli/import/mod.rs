@@ -49,9 +49,12 @@ impl Import {
         let http = format!("127.0.0.1:{port}");
         let mut config = toml! { http = http };
         if is_leaf { leaf(properties, &mut config) } else { tinyid(properties, &mut config) }?;
-        properties
-            .notes
-            .push("fahao will listen on loopback only; change http to open it to other hosts".into());
+        let mut opening =
+            String::from("fahao will listen on loopback only; to open it to other hosts, change http");
+        opening += if is_leaf { "" } else { ", and set require_token = true" };
+        opening +=
+            if config.contains_key("store") { "" } else { ", and name a SQLite file or a database as store" };
+        properties.notes.push(opening);
         print(format!(
             "# Check this with `fahao doctor --config FILE`, then run `fahao serve --config FILE`.\n{}",
             config.to_string().trim_end()
@@ -61,6 +64,12 @@ impl Import {
 }
 
 fn leaf(properties: &mut Properties, config: &mut Table) -> Result<()> {
+    config.insert("allow_anonymous".into(), true.into());
+    properties.notes.push(
+        "allow_anonymous is set, since Leaf's callers have no token: anyone who can reach the node may draw from \
+         its open sequences"
+            .into(),
+    );
     let name = properties.take(&["leaf.name"]);
     let jdbc = properties.take(&["leaf.jdbc.url", "leaf.segment.url"]);
     let user = properties.take(&["leaf.jdbc.username", "leaf.segment.username"]);

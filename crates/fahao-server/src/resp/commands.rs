@@ -1,0 +1,63 @@
+//! Every command that is served, with what it needs. One that is not in this table is not run.
+
+use fahao_core::protocol::keyed::Command;
+
+use crate::service::Need::{self, Draw, Entry, LookUp, Nothing, SetKey};
+
+/// Those on keys need that on the sequence of each key. A sequence without `expire` refuses expiries and deletions
+/// to everybody. The commands of a script or a transaction are decided one by one.
+pub const COMMANDS: &[(&str, Need)] = &[
+    ("INCR", Draw),
+    ("INCRBY", Draw),
+    ("FAHAO.NEXT", Draw),
+    ("DECR", Draw),
+    ("DECRBY", Draw),
+    ("GET", LookUp),
+    ("MGET", LookUp),
+    ("GETRANGE", LookUp),
+    ("EXISTS", LookUp),
+    ("TOUCH", LookUp),
+    ("TTL", LookUp),
+    ("PTTL", LookUp),
+    ("TYPE", LookUp),
+    ("SET", SetKey),
+    ("SETNX", SetKey),
+    ("SETEX", Draw),
+    ("PSETEX", Draw),
+    ("GETSET", SetKey),
+    ("EXPIRE", Draw),
+    ("PEXPIRE", Draw),
+    ("EXPIREAT", Draw),
+    ("PEXPIREAT", Draw),
+    ("PERSIST", Draw),
+    ("DEL", Draw),
+    ("UNLINK", Draw),
+    ("EVAL", Entry),
+    ("EVALSHA", Entry),
+    ("SCRIPT", Entry),
+    ("MULTI", Entry),
+    ("EXEC", Entry),
+    ("DISCARD", Entry),
+    ("UNWATCH", Entry),
+    ("SELECT", Entry),
+    ("CLIENT", Entry),
+    ("COMMAND", Entry),
+    ("CONFIG", Entry),
+    ("INFO", Entry),
+    ("ECHO", Entry),
+    ("PING", Nothing),
+    ("HELLO", Nothing),
+    ("AUTH", Nothing),
+    ("QUIT", Nothing),
+];
+
+/// The command `name` as the table spells it, and its need.
+pub fn find(name: &[u8]) -> Option<(&'static str, Need)> {
+    COMMANDS.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)).copied()
+}
+
+/// What `command` needs, where the table says `need`.
+pub fn need_of(command: Command, need: Need) -> Need {
+    // Setting a key to 0 raises nothing, and is how Spring and others begin to count.
+    if matches!(command, Command::Set(0, ..)) || command.can_remove() { Draw } else { need }
+}
