@@ -87,6 +87,34 @@ test("a key is looked up and advanced", async (t) => {
   await sees(card(page, "Look up a key"), /^499$/);
 });
 
+test("a ledger's series are listed, a period is closed and a series erased, and it is read once it is retired", async (t) => {
+  await server.create("shops", { kind: "ledger", keyed: true, format: "{key}-{date:%Y}-{id:2}", reset: "yearly", zone: "Asia/Shanghai" });
+  const path = (/** @type {string} */ key) => `/v1/ledgers/shops/entries/order?key=${key}&date=2025-12-31`;
+  for (const key of ["north", "south"]) await server.call("PUT", path(key));
+  const page = await open(t, server.url + pathOf("shops"));
+  await signIn(page);
+  await press(page, "List series");
+  await sees(card(page, "Series"), "south");
+  await enter(card(page, "Close a period"), "Period", "2025");
+  await confirm(page, "Close…", /another entry in 2025/, "Close for good");
+  await sees(page, "2025 is closed.");
+  assert.equal((await server.request("PUT", path("west"))).status, 409);
+  await enter(card(page, "Erase a series"), "Key", "north");
+  await confirm(page, "Erase…", /north will be gone for good/, "Erase");
+  await sees(page, "Entries erased: 1.");
+
+  await server.call("DELETE", "/v1/sequences/shops");
+  await page.reload();
+  const finding = card(page, "Find an entry");
+  await enter(finding, "Key", "north");
+  await finding.getByLabel("Find by").selectOption("number");
+  await enter(finding, "Reference or number", "north-2025-01");
+  await press(finding, "Find");
+  await sees(finding, /Erased.*2025-12-31.*Asia\/Shanghai/);
+  const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Export CSV")]);
+  assert.match(readFileSync(await download.path(), "utf8"), /north-2025-01[^]*south-2025-01/);
+});
+
 test("a ledger's entry is found and voided, and a period of several pages is exported", async (t) => {
   await server.create("invoices", { kind: "ledger", format: "{date:%Y}-{id:4}", reset: "yearly", zone: "UTC" });
   const assign = (/** @type {string} */ ref) => server.call("PUT", `/v1/ledgers/invoices/entries/${encodeURIComponent(ref)}`);

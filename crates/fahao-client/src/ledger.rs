@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use fahao_core::Result;
-use fahao_core::ledger::{self, Act, Entry, EntryPage, Listing, Summary};
+use fahao_core::ledger::{self, Act, Entry, EntryPage, Listing, SeriesPage, Summary, Wishes};
 use fahao_core::notation::millis;
 use fahao_runtime::{Book, is_transient};
 use serde::de::DeserializeOwned;
@@ -44,6 +44,11 @@ impl RemoteLedger {
         Self { transport, path: format!("/v1/ledgers/{}", path_segment(name)), store }
     }
 
+    /// Posts `body` to the ledger's route `action`, which must be safe to repeat.
+    pub async fn post<T: DeserializeOwned>(&self, action: &str, body: Value) -> Result<T> {
+        self.send(("POST", format!("/{action}"), Some(body)), |_, _| Ok(())).await
+    }
+
     async fn send<T: DeserializeOwned>(
         &self,
         (method, path, body): (&str, String, Option<Value>),
@@ -69,12 +74,14 @@ impl Book for RemoteLedger {
     async fn act(&self, key: Option<&[u8]>, reference: &[u8], act: Act) -> Result<Entry> {
         // A proxy would take a segment of dots for a step in the path.
         let segment = path_segment(&ledger::reference(reference)?).replace('.', "%2E");
-        let (method, action, start, body) = match act {
-            Act::Assign(start) => ("PUT", "", start.map(|start| start.to_string()), None),
-            Act::Find => ("GET", "", None, None),
-            Act::Void(reason) => ("POST", "/void", None, Some(json!({"reason": reason}))),
+        let (method, action, Wishes { start, date, label }, body) = match act {
+            Act::Assign(wishes) => ("PUT", "", wishes, None),
+            Act::Find => ("GET", "", Wishes::default(), None),
+            Act::Void(reason) => ("POST", "/void", Wishes::default(), Some(json!({"reason": reason}))),
         };
-        let query = query(&[("key", key), ("start", start.as_ref().map(String::as_bytes))]);
+        let wishes = [start.map(|start| start.to_string()), date.map(|date| date.to_string()), label];
+        let [start, date, label] = wishes.each_ref().map(|text| text.as_deref().map(str::as_bytes));
+        let query = query(&[("key", key), ("start", start), ("date", date), ("label", label)]);
         let path = format!("/entries/{segment}{action}?{query}{}", self.transport.wait_parameter());
         let is_its_own = |entry: &Entry, store: Option<&str>| match &entry.reference {
             Some(given) if given.as_bytes() == reference || entry.escaped == Some(true) => {
@@ -95,5 +102,10 @@ impl Book for RemoteLedger {
     async fn summary(&self, key: Option<&[u8]>, before: Option<&str>, limit: usize) -> Result<Summary> {
         let query = query(&[("key", key), ("before", before.map(str::as_bytes))]);
         self.send(("GET", format!("?limit={limit}&{query}"), None), |_, _| Ok(())).await
+    }
+
+    async fn series(&self, after: Option<&str>, limit: usize) -> Result<SeriesPage> {
+        let query = query(&[("after", after.map(str::as_bytes))]);
+        self.send(("GET", format!("/series?limit={limit}&{query}"), None), |_, _| Ok(())).await
     }
 }

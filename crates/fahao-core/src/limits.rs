@@ -16,6 +16,14 @@ pub const MAX_KEY_BYTES: usize = 512;
 pub const MAX_REFERENCE_BYTES: usize = 512;
 /// Bytes in the reason for a void.
 pub const MAX_REASON_BYTES: usize = 1024;
+/// Characters in the label of a ledger's ID.
+pub const MAX_LABEL_CHARS: usize = 32;
+/// Bytes in an ID that is imported into a ledger.
+pub const MAX_IMPORTED_ID_BYTES: usize = 512;
+/// Formats that one ledger may have had.
+pub const MAX_FORMATS: usize = 100;
+/// Numbers in a row that resuming a ledger makes void. An operator who names more has mistyped one.
+pub const MAX_UNCLAIMED: u64 = 100_000;
 /// Separate spaces of keys in one sequence, as many as a Redis has databases.
 pub const KEY_DATABASES: u8 = 16;
 /// Characters in a description.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use fahao_core::definition::change::Change;
 use fahao_core::limits::MAX_PAGE;
-use fahao_core::notation::instant;
+use fahao_core::notation::{instant, parse_instant};
 use fahao_core::{Code, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -156,8 +156,22 @@ impl Audit {
         Ok(page)
     }
 
+    /// Takes the reasons out of the voids in some `series` of the ledger `name`, each up to a time.
+    pub(crate) async fn forget_reasons(&self, name: &str, series: &[(&[u8], i64)]) -> Result<()> {
+        let is_meant = |event: &Event| {
+            let (key, time_ms) =
+                (event.key.as_deref().unwrap_or_default(), parse_instant(&event.time).unwrap_or(0));
+            event.sequence.as_deref() == Some(name)
+                && event.changes.iter().any(|change| change.key == "reason")
+                && series
+                    .iter()
+                    .any(|(series, until_ms)| String::from_utf8_lossy(series) == key && time_ms <= *until_ms)
+        };
+        self.blank(is_meant).await
+    }
+
     /// Takes what changed out of the stored events that are `meant`, for good.
-    pub async fn blank(&self, meant: impl Fn(&Event) -> bool) -> Result<()> {
+    async fn blank(&self, meant: impl Fn(&Event) -> bool) -> Result<()> {
         let main = &self.context.stores.main;
         drop(main.hurried(async { Ok(self.writing.lock().await) }).await?);
         for event in self.page(u64::MAX, KEPT as usize, meant).await?.events {

@@ -14,6 +14,8 @@ mod local_state;
 
 mod context;
 
+mod audit;
+
 mod catalog;
 
 mod compat;
@@ -21,8 +23,6 @@ mod compat;
 mod generators;
 
 mod tokens;
-
-mod audit;
 
 mod recovery;
 
@@ -35,7 +35,8 @@ mod report;
 mod node;
 
 pub use admin::{
-    Admin, Advanced, AdvancedAll, ClockAccepted, Comparison, Created, Imported, RedisCounter, Skipped,
+    Admin, Advanced, AdvancedAll, ClockAccepted, Comparison, Created, Imported, RedisCounter, Resumption,
+    Skipped,
 };
 pub use audit::{Audit, Event, EventPage};
 pub use catalog::Meaning;

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use fahao_core::decode::Decoded;
 use fahao_core::definition::Definition;
 use fahao_core::delivery::{Ids, Request};
-use fahao_core::ledger::{Act, Entry, EntryPage, Listing, PeriodSummary, Summary};
+use fahao_core::ledger::{Act, Entry, EntryPage, Listing, PeriodSummary, SeriesPage, Summary};
 use fahao_core::{Code, Error, Result, error};
 
 use crate::Buffer;
@@ -46,7 +46,7 @@ pub trait Engine: Send + Sync {
     async fn decode(&self, id: &str) -> Result<Decoded>;
 }
 
-/// A ledger on this node, or on servers. A `key` names one of its series.
+/// A ledger on this node, or on servers. A `key` names one of its series; what lists is of all without one.
 #[async_trait]
 pub trait Book: Send + Sync {
     /// Does `act` for a reference, and returns its entry.
@@ -58,14 +58,21 @@ pub trait Book: Send + Sync {
     /// The last `limit` periods, or those `before` that one.
     async fn summary(&self, key: Option<&[u8]>, before: Option<&str>, limit: usize) -> Result<Summary>;
 
-    /// All periods, oldest first.
+    /// Up to `limit` series, `after` the `next` of the previous page.
+    async fn series(&self, after: Option<&str>, limit: usize) -> Result<SeriesPage>;
+
+    /// All periods, by series and oldest first.
     async fn periods(&self, key: Option<&[u8]>) -> Result<Vec<PeriodSummary>> {
-        let mut all = self.summary(key, None, PERIODS_A_CALL).await?;
-        while let Some(before) = all.earlier {
-            let Summary { periods, earlier } = self.summary(key, Some(&before), PERIODS_A_CALL).await?;
-            all = Summary { periods: [periods, all.periods].concat(), earlier };
+        let Summary { periods, mut earlier } = self.summary(key, None, PERIODS_A_CALL).await?;
+        let mut pages = vec![periods];
+        while let Some(before) = earlier {
+            let page = self.summary(key, Some(&before), PERIODS_A_CALL).await?;
+            pages.push(page.periods);
+            earlier = page.earlier;
         }
-        Ok(all.periods)
+        let mut all: Vec<_> = pages.into_iter().rev().flatten().collect();
+        all.sort_by(|one, other| one.series.cmp(&other.series));
+        Ok(all)
     }
 }
 

@@ -122,6 +122,15 @@ export const voidEntry = (name, ref, key, reason) => call("POST", `${ledger(name
 /** @type {(name: string, key?: string) => Promise<{ periods: Api.PeriodSummary[] }>} */
 export const sumUp = (name, key) => call("GET", ledger(name), { query: { key, limit: "12" } });
 
+/** @type {(name: string) => Promise<{ series: { key: string }[], next: string | null }>} */
+export const listSeries = (name) => call("GET", `${ledger(name)}/series`);
+
+/** @type {(name: string, period: string) => Promise<{ period: string }>} */
+export const closePeriod = (name, period) => call("POST", `${ledger(name)}/close`, { body: { period } });
+
+/** @type {(name: string, key?: string) => Promise<{ erased: number }>} */
+export const eraseSeries = (name, key) => call("POST", `${ledger(name)}/erase`, { query: { key } });
+
 /** @type {(name: string, id: string, key?: string) => Promise<Api.Sequence>} */
 export const resumeLedger = (name, id, key) => call("POST", `${ledger(name)}/resume`, { body: { issued: [{ id, key }] } });
 

@@ -66,6 +66,7 @@ const FORMAT_FIELDS = [
   ["%H %M %S %j", t("Hour, minute, second, and day of the year.")],
   ["%G %V %+y", t("The ISO week's year and number; the year after, as in 2026-27.")],
   ["{key}", t("The key, when counting for each key.")],
+  ["{label}", t("In a ledger: the caller's text, such as INV or CRN.")],
   ["{check}", t("A character that catches typos. It comes last.")],
   ["{check:luhn}", t("The same by Luhn's rule; mod97-10 and mod11-2 work too.")],
 ];

@@ -20,6 +20,7 @@ function tunable({ kind, keyed, capacity }) {
     { key: "access", label: t("Who may draw"), choices: accessChoices("open") },
     { key: "quota", label: t("Quota"), placeholder: capacity.quota ?? "none" },
     (isCounter || kind === "ledger") && { key: "max", label: t("Last number"), isNumeric: true, placeholder: t("as high as fits") },
+    kind === "ledger" && { key: "format", label: t("Format"), placeholder: "{id}" },
     kind === "segment" && { key: "step", label: t("Least step"), ...SMALL },
     kind === "segment" && { key: "max_step", label: t("Largest step"), ...SMALL },
     kind === "segment" && { key: "runway", label: t("Runway"), placeholder: "10m" },
@@ -32,10 +33,11 @@ function tunable({ kind, keyed, capacity }) {
 }
 
 /** @param {Definition} patch */
-const warnings = ({ access, max, expire, stripes }) => [
+const warnings = ({ access, max, expire, stripes, format }) => [
   access === "token" && t("Callers without a token that covers it will be refused."),
   access === "open" && t("Anyone who can reach a node will be able to draw from it."),
   max !== undefined && t("The last number can never be lowered again."),
+  format !== undefined && t("The format holds from the next number on. Earlier entries keep their IDs."),
   expire === true && t("Keys that end will start over, and so repeat their numbers. This cannot be turned off."),
   stripes !== undefined && t("A stripe that is removed is gone for good."),
 ];

@@ -56,6 +56,16 @@ export const skew = (ms) => (ms === undefined ? t("unknown") : `${ms > 0 ? "+" :
 export const instant = (time) => time.replace("T", " ").replace(/(\.\d+)?Z$/, " UTC");
 
 /**
+ * As the clocks of `timeZone` showed it; without one, in UTC.
+ * @param {string | undefined} timeZone
+ * @param {string} time In RFC 3339, ending in Z.
+ */
+export function instantIn(timeZone, time) {
+  // Swedish writes dates and times as ISO 8601 does.
+  return timeZone ? `${new Date(time).toLocaleString("sv", { timeZone })} ${timeZone}` : instant(time);
+}
+
+/**
  * In the browser's zone.
  * @param {string} time In RFC 3339.
  */

@@ -1,32 +1,36 @@
-// A ledger's forms: finding and voiding an entry, exporting a period, and resuming after a loss.
+// A ledger's forms: finding and voiding an entry, exporting and closing a period, erasing a series, and resuming after a loss.
 
-/** @import { Entry, Sequence } from "./types.js" */
-import { codeOf, exportEntries, findByNumber, findByReference, resumeLedger, sumUp, voidEntry } from "./api.js";
+/** @import { Attributes } from "./dom.js" */
+/** @import { Entry, PeriodSummary, Sequence } from "./types.js" */
+import { closePeriod, codeOf, eraseSeries, exportEntries, findByNumber, findByReference, listSeries, resumeLedger, sumUp, voidEntry } from "./api.js";
 import { h } from "./dom.js";
-import { exact, instant } from "./format.js";
+import { exact, instantIn } from "./format.js";
 import { field, form, select, submit, textInput } from "./forms.js";
 import { say, t } from "./language.js";
 import { confirmAs, confirmChange } from "./sign-in.js";
 import { badge, card, code, facts, named, notice, table } from "./widgets.js";
 
 /** @param {Entry} entry */
-const entryFacts = ({ id, ref, state, time, period, voided, reason }) =>
+const entryFacts = ({ id, ref, key, state, time, date, zone, period, voided, reason, imported, erased }) =>
   facts([
     [t("Number"), [code(id), " ", state === "void" ? badge(t("void"), "warn") : badge(t("issued"), "good")]],
-    [t("Reference"), ref === null ? t("None: nobody claimed it after a loss") : named(ref)],
-    [t("Assigned"), instant(time)],
+    [t("Reference"), ref !== null ? named(ref) : erased ? t("Erased") : t("None: nobody claimed it after a loss")],
+    [t("Key"), key && named(key)],
+    [t("Date"), date],
+    [imported ? t("Imported") : t("Assigned"), instantIn(zone, time)],
     [t("Period"), period],
-    [t("Voided"), voided && instant(voided)],
+    [t("Voided"), voided && instantIn(zone, voided)],
     [t("Reason"), reason && h("span", { class: "name" }, reason)],
   ]);
 
 /**
  * The field that names the series, in a ledger with keys.
  * @param {Sequence} sequence
+ * @param {Attributes} [attributes]
  */
-function seriesField({ keyed }) {
-  const input = textInput({ required: true });
-  return { element: keyed && field(t("Key"), input), key: () => (keyed ? input.value : undefined) };
+function seriesField({ keyed }, attributes = { required: true }) {
+  const input = textInput(attributes);
+  return { element: keyed && field(t("Key"), input), key: () => input.value || undefined };
 }
 
 /** @param {Sequence} sequence */
@@ -66,21 +70,70 @@ function download(parts, file) {
   URL.revokeObjectURL(url);
 }
 
+/** @param {PeriodSummary[]} periods */
+function periodTable(periods) {
+  const [hasKeys, hasHoles] = [periods.some(({ key }) => key !== undefined), periods.some(({ holes }) => holes)];
+  const rows = periods.map(({ key, period, first, last, issued, holes, closed, ...rest }) => [
+    ...(hasKeys ? [named(key ?? "")] : []),
+    [period ?? "–", " ", closed && badge(t("Closed"))],
+    code(`${first} – ${last}`),
+    exact(issued),
+    exact(rest.void),
+    ...(hasHoles ? [exact(holes ?? 0)] : []),
+  ]);
+  const columns = [...(hasKeys ? [t("Key")] : []), t("Period"), t("Numbers"), t("issued"), t("void"), ...(hasHoles ? [t("not in the import")] : [])];
+  return table(t("Latest periods"), columns, rows);
+}
+
 /** @param {Sequence} sequence */
 function exportCard(sequence) {
-  const series = seriesField(sequence);
+  const series = seriesField(sequence, { placeholder: t("all") });
   const period = textInput({ placeholder: t("all, or one such as 2026-12") });
   async function save() {
     const [key, chosen] = [series.key(), period.value.trim() || undefined];
     const file = `${[sequence.name, key, chosen].filter(Boolean).join("-")}.csv`;
     download(await exportEntries(sequence.name, key, chosen), file);
     const { periods } = await sumUp(sequence.name, key);
-    const rows = periods.map(({ period, first, last, issued, ...rest }) => [period ?? "–", code(`${first} – ${last}`), exact(issued), exact(rest.void)]);
-    const columns = [t("Period"), t("Numbers"), t("issued"), t("void")];
-    return [notice(say("Saved {file}.", { file: named(file) })), rows.length > 0 && table(t("Latest periods"), columns, rows)];
+    return [notice(say("Saved {file}.", { file: named(file) })), periods.length > 0 && periodTable(periods)];
   }
   const controls = h("div", { class: "row" }, series.element, sequence.reset && field(t("Period"), period), submit(t("Export CSV")));
   return card(t("Export"), t("For a spreadsheet. It needs a token that covers this ledger."), form(save, controls));
+}
+
+/** @param {Sequence} sequence */
+function seriesCard({ name }) {
+  async function list() {
+    const { series, next } = await listSeries(name);
+    if (!series.length) return h("p", { class: "notice" }, t("It has no entry yet."));
+    const more = next && h("p", {}, say("There are more; {command} lists all.", { command: code("fahao ledger series") }));
+    return [table(t("Series"), [t("Key")], series.map(({ key }) => [named(key)])), more];
+  }
+  return card(t("Series"), "", form(list, h("div", {}, submit(t("List series")))));
+}
+
+/** @param {Sequence} sequence */
+function closeCard({ name }) {
+  const input = textInput({ required: true, placeholder: "2026-12" });
+  async function run() {
+    const consequence = say("No series will ever get another entry in {period}.", { period: named(input.value.trim()) });
+    if (!(await confirmChange(t("Close this period?"), t("Close for good"), consequence))) return;
+    const { period } = await closePeriod(name, input.value.trim());
+    return notice(say("{period} is closed.", { period: named(period) }));
+  }
+  return card(t("Close a period"), "", form(run, h("div", { class: "row" }, field(t("Period"), input), submit(t("Close…")))));
+}
+
+/** @param {Sequence} sequence */
+function eraseCard(sequence) {
+  const series = seriesField(sequence);
+  async function run() {
+    const key = series.key();
+    const consequence = say("Every reference and reason of {key} will be gone for good. Its numbers are never given out again.", { key: named(key ?? "") });
+    if (!(await confirmChange(t("Erase this series?"), t("Erase"), consequence))) return;
+    const { erased } = await eraseSeries(sequence.name, key);
+    return notice(t("Entries erased: {count}.", { count: exact(erased) }));
+  }
+  return card(t("Erase a series"), "", form(run, h("div", { class: "row" }, series.element, submit(t("Erase…")))));
 }
 
 /** @type {(sequence: Sequence, changed: () => unknown) => HTMLElement} */
@@ -107,4 +160,15 @@ function resumeCard(sequence, changed) {
 export const isStopped = ({ kind, troubles }) => kind === "ledger" && troubles.some(({ code }) => code === "store_rewound");
 
 /** @type {(sequence: Sequence, changed: () => unknown) => (HTMLElement | false)[]} */
-export const ledgerCards = (sequence, changed) => [isStopped(sequence) && resumeCard(sequence, changed), findCard(sequence), voidCard(sequence), exportCard(sequence)];
+export function ledgerCards(sequence, changed) {
+  const [isLive, hasKeys] = [!sequence.retired, Boolean(sequence.keyed)];
+  return [
+    isLive && isStopped(sequence) && resumeCard(sequence, changed),
+    findCard(sequence),
+    isLive && voidCard(sequence),
+    exportCard(sequence),
+    hasKeys && seriesCard(sequence),
+    isLive && Boolean(sequence.reset) && closeCard(sequence),
+    hasKeys && eraseCard(sequence),
+  ];
+}

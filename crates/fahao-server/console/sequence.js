@@ -92,8 +92,8 @@ function ownTroubles({ troubles, counters = [] }) {
 function ownForms(sequence, changed) {
   const { name, kind, keyed, retired } = sequence;
   const decoder = card(t("Decode an ID"), "", decodeForm(name));
+  if (kind === "ledger") return [...ledgerCards(sequence, changed), retired ? decoder : editCard(sequence, changed)];
   if (retired) return [decoder];
-  if (kind === "ledger") return [...ledgerCards(sequence, changed), editCard(sequence, changed)];
   const isCounter = kind === "segment" || kind === "strict";
   return [keyed && keyCard(name), decoder, isCounter && advanceCard(sequence, changed), editCard(sequence, changed)];
 }

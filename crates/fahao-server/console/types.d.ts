@@ -251,18 +251,26 @@ export interface ClockAccepted {
 
 export interface Entry {
   ref: string | null;
+  key?: string;
   id: string;
   state: "issued" | "void";
   time: string;
+  date?: string;
+  zone?: string;
   period?: string;
   voided?: string;
   reason?: string;
+  imported?: boolean;
+  erased?: boolean;
 }
 
 export interface PeriodSummary {
+  key?: string;
   period: string | null;
   first: Big;
   last: Big;
   issued: number;
   void: number;
+  holes?: number;
+  closed?: boolean;
 }

@@ -1,12 +1,18 @@
-//! A ledger's entries as CSV, in which users' text stays text.
+//! A ledger's entries as CSV, in which users' text stays text, and what spreadsheets do to other text.
 
 use std::borrow::Cow;
 
 use fahao_core::ledger::{Entry, EntryState};
 
-const HEADING: &str = "ref,id,number,state,time,period,voided,reason\r\n";
+const HEADING: &str = "ref,id,number,state,time,period,voided,reason,date,key\r\n";
 /// A spreadsheet keeps no more digits of a number, and shows longer ones with an exponent.
 const MOST_DIGITS: usize = 11;
+/// Beyond so many, it turns the digits of a number into zeros.
+const EXACT_DIGITS: usize = 15;
+/// So many such zeros, and no other digit in their place, come by chance once in 10,000 files.
+const TELLING_ZEROS: usize = 4;
+const ERRORS: [&str; 7] = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#DIV/0!"];
+const EXPORT_AGAIN: &str = "export the file again, and do not save it from a spreadsheet";
 
 /// `text`, after an apostrophe if a spreadsheet would run it, trim it, or turn it into a number or a date.
 fn as_text(text: &str) -> Cow<'_, str> {
@@ -26,8 +32,9 @@ pub fn lines(entries: &[Entry], is_first: bool) -> Vec<u8> {
     builder.quote_style(csv::QuoteStyle::NonNumeric).terminator(csv::Terminator::CRLF);
     let mut writer = builder.from_writer(Vec::from(if is_first { HEADING } else { "" }));
     for entry in entries {
-        let [reference, period, voided, reason] =
-            [&entry.reference, &entry.period, &entry.voided, &entry.reason]
+        let entry = entry.clone().in_its_zone();
+        let [reference, period, voided, reason, date, key] =
+            [&entry.reference, &entry.period, &entry.voided, &entry.reason, &entry.date, &entry.key]
                 .map(|text| text.as_deref().unwrap_or_default());
         let state = if entry.state == EntryState::Void { "void" } else { "issued" };
         let number = entry.number.to_string();
@@ -40,13 +47,65 @@ pub fn lines(entries: &[Entry], is_first: bool) -> Vec<u8> {
             &as_text(period),
             voided,
             &as_text(reason),
+            date,
+            &as_text(key),
         ];
         _ = writer.write_record(cells);
     }
     writer.into_inner().unwrap_or_default()
 }
 
-/// The text that a `cell` stands for, which may have been written by [`lines`].
+/// The text that a `cell` stands for, which may have been written by [`lines`]. Other spaces at its edges are no part of it.
 pub fn from_cell(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|text| as_text(text) != *text).unwrap_or(cell)
+    let guarded = cell.trim_start().strip_prefix('\'').filter(|text| as_text(text) != *text);
+    let as_formula = || cell.trim().strip_prefix("=\"")?.strip_suffix('"');
+    guarded.or_else(as_formula).unwrap_or(cell.trim())
+}
+
+/// What has happened to `cell`, if it cannot be the text that it once was.
+pub fn damage(cell: &str) -> Option<String> {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_rounded = cell
+        .to_ascii_uppercase()
+        .split_once("E+")
+        .is_some_and(|(digits, exponent)| is_digits(exponent) && digits.splitn(2, ['.', ',']).all(is_digits));
+    if cell.contains(char::REPLACEMENT_CHARACTER) {
+        Some("is not in the encoding that was expected; name the file's with --encoding, such as gbk or windows-1252".into())
+    } else if is_rounded {
+        Some(format!("is a long number that a spreadsheet has rounded; {EXPORT_AGAIN}"))
+    } else if ERRORS.contains(&cell) || (cell.len() > 2 && cell.bytes().all(|byte| byte == b'#')) {
+        Some(format!("is a spreadsheet's error; {EXPORT_AGAIN}"))
+    } else {
+        None
+    }
+}
+
+/// Notices a column of long numbers that a spreadsheet has rounded, and written out in full.
+#[derive(Default)]
+pub struct Rounding {
+    first: Option<(u64, String)>,
+    zeros: usize,
+    is_exact: bool,
+}
+
+impl Rounding {
+    /// Takes in the `text` of a line.
+    pub fn note(&mut self, line: u64, text: &str) {
+        if text.len() > EXACT_DIGITS && text.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.is_exact |= text[EXACT_DIGITS..].bytes().any(|byte| byte != b'0');
+            self.zeros += text.len() - EXACT_DIGITS;
+            self.first.get_or_insert_with(|| (line, text.into()));
+        }
+    }
+
+    /// Fails if the column was rounded.
+    pub fn check(self) -> Result<(), String> {
+        match self.first.filter(|_| !self.is_exact && self.zeros >= TELLING_ZEROS) {
+            Some((line, text)) => Err(format!(
+                "line {line}: {text:?} has only zeros after {EXACT_DIGITS} digits, as has every such reference, so a \
+                 spreadsheet has rounded them; {EXPORT_AGAIN}. If they are right, put an apostrophe before each"
+            )),
+            None => Ok(()),
+        }
+    }
 }

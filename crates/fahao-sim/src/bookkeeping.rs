@@ -5,6 +5,7 @@ use std::time::Duration;
 use fahao_core::ledger::{Act, Entry, Listing};
 use fahao_core::protocol::ledger::{Audit, Claim};
 use fahao_core::{Code, Error, Result};
+use fahao_node::Resumption;
 use fahao_runtime::Book;
 use futures_util::future::try_join_all;
 
@@ -43,7 +44,7 @@ impl Process {
 
     /// The ID of a reference in a ledger without keys.
     pub async fn assign(&self, name: &str, reference: &str) -> Result<String> {
-        self.enter(name, None, reference, Act::Assign(None)).await.map(|entry| entry.id)
+        self.enter(name, None, reference, Act::ASSIGN).await.map(|entry| entry.id)
     }
 
     /// Looks `reference` up so many `times`, which the judge does not follow.
@@ -87,7 +88,7 @@ impl Process {
         if (audit.issued + audit.void) as usize != entries.len() {
             judge.fail(format!("{periods:?} lack some of {} entries", entries.len()));
         }
-        audit.faults.into_iter().for_each(|fault| judge.fail(fault));
+        audit.faults.first.into_iter().for_each(|fault| judge.fail(fault));
         let was_set_back = periods.iter().any(|period| !period.setbacks.is_empty());
         judge
             .ledger_book(name, |book| book.check_whole(key, &entries, was_set_back))
@@ -102,7 +103,25 @@ impl Process {
             self.life.who,
             claims.len()
         ));
-        self.in_time(self.node.admin.resume(name, claims, more)).await
+        let step = if more { Resumption::More } else { Resumption::Last };
+        self.in_time(self.node.admin.resume(name, claims, step)).await.map(drop)
+    }
+
+    /// Loads an earlier system's entries.
+    pub async fn import(&self, name: &str, claims: &[Claim]) -> Result<()> {
+        self.in_time(self.node.admin.import_entries(name, claims, false)).await.map(drop)
+    }
+
+    /// Closes a period.
+    pub async fn close_period(&self, name: &str, period: &str) -> Result<()> {
+        self.in_time(self.node.admin.close_period(name, period)).await.map(drop)
+    }
+
+    /// Erases a series in which nobody is assigning. The judge fails whoever shows one of its references afterwards.
+    pub async fn erase(&self, name: &str, key: Option<&str>) -> Result<()> {
+        self.in_time(self.node.admin.erase(name, key.map(str::as_bytes))).await?;
+        self.life.judge.ledger_book(name, |book| book.erase(key));
+        Ok(())
     }
 
     /// If the ledger is stopped, does what its operator would: puts back all that callers were told, and resumes it.

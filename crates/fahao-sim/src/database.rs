@@ -260,6 +260,11 @@ impl Database {
         self.with_ledgers(|ledgers| ledgers.len())
     }
 
+    /// How many of those have a reference.
+    pub fn ledger_references(&self) -> usize {
+        self.with_ledgers(|ledgers| ledgers.references())
+    }
+
     pub(crate) fn with_keys<T>(&self, consult: impl FnOnce(&mut KeyRows) -> T) -> T {
         consult(&mut self.contents.lock().keys)
     }

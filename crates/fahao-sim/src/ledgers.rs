@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fahao_core::ledger::{Bytes, Changes, Entry, EntryState, Lookup, Row, Sheet};
+use fahao_core::ledger::{Bytes, Changes, Entry, EntryState, Lookup, Row, Sheet, Stretch};
 use fahao_core::protocol::ledger::Claim;
 use fahao_store::{Bump, Decide, Error, ErrorKind, Ledgers, Result, Stamped, Table};
 
@@ -27,22 +27,36 @@ impl LedgerRows {
         self.series.values().map(|rows| rows.len()).sum()
     }
 
+    /// How many rows have a reference.
+    pub fn references(&self) -> usize {
+        self.series.values().flat_map(|rows| rows.values()).filter(|row| row.reference.is_some()).count()
+    }
+
     fn find(&self, space: &str, lookup: &Lookup) -> Vec<Row> {
-        let (Lookup::References(series, _) | Lookup::Last(series, _) | Lookup::Range(series, ..)) = lookup;
-        let Some(rows) = self.series.get(&(space.into(), series.clone())) else { return Vec::new() };
-        match lookup {
-            Lookup::References(_, references) => {
+        let none = Arc::default();
+        let of = |series: &Bytes| self.series.get(&(space.into(), series.clone())).unwrap_or(&none);
+        let within = |series, values: &Range<u64>| of(series).range(values.clone()).map(|(_, row)| row);
+        let rows: Vec<&Row> = match lookup {
+            Lookup::References(series, references) => {
                 let is_wanted =
                     |row: &&Row| row.reference.as_ref().is_some_and(|own| references.contains(own));
-                rows.values().filter(is_wanted).cloned().collect()
+                of(series).values().filter(is_wanted).collect()
             }
-            Lookup::Last(_, below) => {
-                rows.range(..below).next_back().map(|(_, row)| row.clone()).into_iter().collect()
+            Lookup::Values(series, values) => {
+                values.iter().filter_map(|value| of(series).get(value)).collect()
             }
-            Lookup::Range(_, values, limit) => {
-                rows.range(values.clone()).take(*limit).map(|(_, row)| row.clone()).collect()
+            Lookup::Last(series, below) => within(series, &(0..*below)).next_back().into_iter().collect(),
+            Lookup::Range(series, values, limit) => within(series, values).take(*limit).collect(),
+            Lookup::Id(series, values, id) => {
+                within(series, values).find(|row| row.id == *id).into_iter().collect()
             }
-        }
+            Lookup::Later(series, limit) => {
+                let later = self.series.iter().filter(|((own, other), _)| own == space && other > series);
+                later.flat_map(|(_, rows)| rows.values()).take(*limit).collect()
+            }
+            Lookup::Record(..) => Vec::new(),
+        };
+        rows.into_iter().cloned().collect()
     }
 
     /// Panics where a table's keys would refuse, which a node under the lock never gives them cause to.
@@ -67,9 +81,15 @@ impl LedgerRows {
 fn read(database: &Database, space: &str, lookups: &[Lookup]) -> (Stamped<Sheet>, u64) {
     let (now_ms, stamp) = (database.facts().unix_ms, database.stamp());
     let count = database.bump(Table::Private, space, Bump::READ).map_or(0, |bumped| bumped.after);
+    let record = lookups.iter().find_map(|lookup| match lookup {
+        Lookup::Record(space, key, known) => {
+            database.get(space, key).filter(|record| Some(record.version) != *known)
+        }
+        _ => None,
+    });
     database.with_ledgers(|ledgers| {
         let mut sheet = Sheet::new(lookups.iter().flat_map(|lookup| ledgers.find(space, lookup)), now_ms);
-        sheet.count = count;
+        (sheet.count, sheet.record) = (count, record.map(|record| (record.value, record.version)));
         (Stamped { value: sheet, stamp }, ledgers.version)
     })
 }
@@ -122,6 +142,20 @@ impl Ledgers for Connection {
         let (sheet, _) = self.call(move |database| read(database, &space, &lookups)).await?;
         Ok(sheet.value.rows().filter(|row| row.void.is_some()).count() as u64)
     }
+
+    async fn stretch(
+        &self,
+        space: &str,
+        series: &[u8],
+        values: Range<u64>,
+        limit: usize,
+    ) -> Result<Option<Stretch>> {
+        let (space, lookups) = (space.to_owned(), [Lookup::Range(series.into(), values, limit)]);
+        let (sheet, _) = self.call(move |database| read(database, &space, &lookups)).await?;
+        let values: Vec<_> = sheet.value.rows().map(|row| row.value).collect();
+        let count = values.len() as u64;
+        Ok(values.first().zip(values.last()).map(|(&lowest, &highest)| Stretch { count, lowest, highest }))
+    }
 }
 
 /// All that callers were told of one ledger.
@@ -132,6 +166,8 @@ pub(crate) struct LedgerBook {
     /// By key and ID.
     references: BTreeMap<(Option<String>, String), String>,
     pub voids: BTreeSet<(Option<String>, String)>,
+    /// By key: the IDs that were erased, and whose references nobody may be shown again.
+    erased: BTreeSet<(Option<String>, String)>,
 }
 
 impl LedgerBook {
@@ -139,6 +175,9 @@ impl LedgerBook {
     pub fn shown(&mut self, key: Option<&str>, entry: &Entry) -> std::result::Result<(), String> {
         let (key, id) = (key.map(String::from), &entry.id);
         let Some(reference) = &entry.reference else { return Ok(()) };
+        if self.erased.contains(&(key.clone(), id.clone())) {
+            return Err(format!("erased: {id} is shown with the reference {reference}"));
+        }
         let first_id = self.ids.entry((key.clone(), reference.clone())).or_insert(id.clone());
         let first_reference = self.references.entry((key.clone(), id.clone())).or_insert(reference.clone());
         if entry.state == EntryState::Void {
@@ -153,12 +192,21 @@ impl LedgerBook {
         }
     }
 
+    /// Takes in that the series `key` has been erased. Its references are free again, and its IDs are not.
+    pub fn erase(&mut self, key: Option<&str>) {
+        let is_kept = |(of, _): &(Option<String>, String)| of.as_deref() != key;
+        self.erased.extend(self.references.keys().filter(|place| !is_kept(place)).cloned());
+        self.ids.retain(|place, _| is_kept(place));
+        self.voids.retain(is_kept);
+    }
+
     /// What an operator finds in the applications' own tables.
     pub fn claims(&self) -> Vec<Claim> {
         let claim = |((key, reference), id): (&(Option<String>, String), &String)| Claim {
             id: id.clone(),
             reference: Some(reference.clone()),
             key: key.clone(),
+            ..Claim::default()
         };
         self.ids.iter().map(claim).collect()
     }
@@ -182,8 +230,13 @@ impl LedgerBook {
             }
         }
         // A ledger's first numbers, if nobody claims them, take the time of its creation by a node's clock.
-        let timed: Vec<_> = entries.iter().skip_while(|entry| entry.reference.is_none()).collect();
-        let fall = timed.array_windows().find(|[one, next]| one.time > next.time && !was_set_back);
-        fall.map_or(Ok(()), |[one, next]| Err(format!("times fall from {one:?} to {next:?}")))
+        for period in entries.chunk_by(|one, other| one.period == other.period).filter(|_| !was_set_back) {
+            let assigned = period.iter().filter(|entry| entry.imported.is_none());
+            let timed: Vec<_> = assigned.skip_while(|entry| entry.reference.is_none()).collect();
+            if let Some([one, next]) = timed.array_windows().find(|[one, next]| one.time > next.time) {
+                return Err(format!("times fall from {one:?} to {next:?}"));
+            }
+        }
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use fahao_core::ledger::Act;
+use fahao_core::ledger::{Act, Date, Wishes};
 use fahao_core::notation::Big;
 use fahao_core::protocol::advance::Advance;
 use fahao_core::protocol::keyed::{Command, Expiry, Only, When};
@@ -148,9 +148,16 @@ impl Storm {
             [] if self.scenario.is_keyed => process.add(NAME, dice.pick(KEYS), count).await,
             [] => process.draw(NAME, count).await.map(|ids| ids.last().copied().unwrap_or(0)),
             series => {
-                let reference = self.references.fetch_add(1, Relaxed).to_string();
+                let reference = self.references.fetch_add(1, Relaxed);
+                // The day before the run begins, so that two or three periods get entries at once.
+                let date = Date::new(2026, 6, 29).ok().filter(|_| reference % 5 == 4);
                 process
-                    .enter(NAME, dice.pick(series), &reference, Act::Assign(None))
+                    .enter(
+                        NAME,
+                        dice.pick(series),
+                        &reference.to_string(),
+                        Act::Assign(Wishes { date, ..Wishes::default() }),
+                    )
                     .await
                     .map(|entry| entry.number)
             }
@@ -170,7 +177,7 @@ impl Storm {
             0 => return process.entries(NAME, key).await.map(drop),
             1..3 => Act::Void("cancelled".into()),
             3..5 => Act::Find,
-            _ => Act::Assign(None),
+            _ => Act::ASSIGN,
         };
         match process.enter(NAME, key, &reference, act).await {
             Err(error) if error.code() == Code::UnknownKey => Ok(()),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use fahao_core::ledger::{Lookup, Row, Sheet};
+use fahao_core::ledger::{Lookup, Row, Sheet, Stretch};
 
 use crate::{
     Act, Addition, Archive, Bump, Bumped, COUNTER_END, Counter, Counters, Decide, Error, ErrorKind, Finding,
@@ -226,6 +226,16 @@ impl Ledgers for Gate {
 
     async fn count_voids(&self, space: &str, series: &[u8], values: Range<u64>) -> Result<u64> {
         self.call(self.backend.ledgers()?.count_voids(space, series, values)).await
+    }
+
+    async fn stretch(
+        &self,
+        space: &str,
+        series: &[u8],
+        values: Range<u64>,
+        limit: usize,
+    ) -> Result<Option<Stretch>> {
+        self.call(self.backend.ledgers()?.stretch(space, series, values, limit)).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use async_trait::async_trait;
-use fahao_core::ledger::{Changes, Lookup, Sheet};
+use fahao_core::ledger::{Changes, Lookup, Sheet, Stretch};
 
 use crate::{Result, Stamped};
 
@@ -25,4 +25,13 @@ pub trait Ledgers: Send + Sync {
 
     /// How many rows of `series` with these `values` are void.
     async fn count_voids(&self, space: &str, series: &[u8], values: Range<u64>) -> Result<u64>;
+
+    /// Counts the lowest rows of `series` with these `values`, up to `limit`.
+    async fn stretch(
+        &self,
+        space: &str,
+        series: &[u8],
+        values: Range<u64>,
+        limit: usize,
+    ) -> Result<Option<Stretch>>;
 }

@@ -61,7 +61,7 @@ pub use fahao_core::definition::{
     Access, ClockPolicy, Definition, Encoding, Kind, Layout, LayoutField, OnLoss, Reset, Scramble, WhenEmpty,
     Workers,
 };
-pub use fahao_core::ledger::{Entry, EntryPage, EntryState, PeriodSummary, Setback};
+pub use fahao_core::ledger::{Entry, EntryPage, EntryState, PeriodSummary, Series, SeriesPage, Setback};
 pub use fahao_core::{Code, Error, Result};
 #[cfg(feature = "embedded")]
 pub use fahao_node::Config;

@@ -123,7 +123,9 @@ pub fn with_zone_of(old: &Definition, mut new: Definition) -> Definition {
 
 /// One difference that no change may make, if there is any.
 pub fn frozen_difference(old: &Definition, new: &Definition) -> Option<String> {
-    differences(old, new).into_iter().find(|(key, _)| !listed(TUNABLE, key)).map(|(_, difference)| difference)
+    // A ledger has every ID that it has printed, so a new format is checked against those.
+    let is_tunable = |key: &str| listed(TUNABLE, key) || (key == "format" && old.kind == Kind::Ledger);
+    differences(old, new).into_iter().find(|(key, _)| !is_tunable(key)).map(|(_, difference)| difference)
 }
 
 /// Refuses a change that could repeat an ID. Both definitions must have their defaults filled in.
@@ -135,7 +137,13 @@ pub fn check_change(old: &Definition, new: &Definition) -> Result<()> {
         );
     }
     if let Some(max) = new.max.filter(|max| *max < old.max.unwrap_or(MAX_ID)) {
-        refuse!(Conflict, "max can rise but not fall to {max}, since nodes may hold IDs above that");
+        let present = old
+            .max
+            .map_or("without one, only the format limits its numbers".into(), |old| format!("it is {old}"));
+        refuse!(
+            Conflict,
+            "max can rise but not fall to {max}, since nodes may hold IDs above that; {present}"
+        );
     }
     if old.expire.is_some() && new.expire.is_none() {
         refuse!(Conflict, "expire cannot be turned off, since keys may be about to end; use a new sequence");

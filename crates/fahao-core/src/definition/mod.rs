@@ -107,7 +107,7 @@ pub struct Definition {
 
     /// Hide the order of IDs with a keyed bijection.
     pub scramble: Option<Scramble>,
-    /// A template such as `ORD{date:%Y%m%d}{id:6}{check}`.
+    /// A template such as `ORD{date:%Y%m%d}{id:6}{check}`. Only a ledger's may change, or have `{label}`.
     pub format: Option<String>,
     /// Count from 1 again in each period.
     pub reset: Option<Reset>,

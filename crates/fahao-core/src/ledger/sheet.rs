@@ -29,6 +29,8 @@ pub struct Sheet {
     pub now_ms: i64,
     /// The ledger's count, which rises whenever a reference gets a number or is voided.
     pub count: u64,
+    /// The record that was asked for, with its version.
+    pub record: Option<(String, u64)>,
     counted: u64,
     rows: BTreeMap<(Bytes, u64), Row>,
     values: HashMap<(Bytes, Bytes), u64>,
@@ -71,7 +73,7 @@ impl Sheet {
         if self.rows.get(&place) == Some(&row) {
             return;
         }
-        let weight = |row: &Row| u64::from(row.reference.is_some()) << u8::from(row.void.is_some());
+        let weight = |row: &Row| u64::from(row.is_claimed()) << u8::from(row.void.is_some());
         let counted = weight(&row).saturating_sub(self.rows.get(&place).map_or(0, weight));
         (self.count, self.counted) = (self.count + counted, self.counted + counted);
         let is_new = self.keep(row).is_none() || self.added.contains(&place);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::counter::COUNTER_END;
+use crate::limits::MAX_ID;
 use crate::plan::{CounterPlan, Plan, Source};
 use crate::shape::Periods;
 
@@ -37,13 +38,20 @@ pub struct Numbering {
     periods: Option<Periods>,
     /// How many numbers its transforms have room for.
     room: u64,
+    can_widen: bool,
 }
 
 impl Numbering {
     /// The numbering of `plan`, if it is a counter's.
     pub fn of(plan: &Plan) -> Option<Self> {
         let Source::Counter(counter) = plan.source else { return None };
-        Some(Self { plan: counter, periods: plan.form.periods().cloned(), room: plan.form.room() })
+        let form = &plan.form;
+        Some(Self {
+            plan: counter,
+            periods: form.periods().cloned(),
+            room: form.room(),
+            can_widen: form.can_widen(),
+        })
     }
 
     /// Whether it has more than one period.
@@ -88,8 +96,10 @@ impl Numbering {
 
     /// What can be done for more numbers.
     pub fn remedy(&self) -> &'static str {
-        if self.plan.end < self.room {
+        if self.plan.end < self.room.min(MAX_ID) {
             "raise max, or move callers to a wider sequence"
+        } else if self.can_widen {
+            "widen the format's {id:WIDTH}, with `fahao sequence set NAME --format`"
         } else {
             "move callers to a wider sequence, since this one's IDs have no room for more"
         }

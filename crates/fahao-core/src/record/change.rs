@@ -97,6 +97,11 @@ impl SequenceRecord {
             keys.remove("max");
             overtaken.push("max");
         }
+        if file.format != self.definition.format
+            && self.books.earlier_formats().any(|old| *old == file.format)
+        {
+            overtaken.extend(keys.remove("format").map(|_| "format"));
+        }
         if let Some(store) = file.store.as_ref().filter(|_| self.is_counter()) {
             keys.remove("store");
             overtaken.extend(self.active().any(|location| location.store != *store).then_some("store"));

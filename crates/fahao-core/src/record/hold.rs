@@ -119,7 +119,7 @@ impl SequenceRecord {
                 return error!(
                     StoreRewound,
                     "the ledger {name:?} has stopped, since store {store:?} may have lost entries that no running node \
-                     remembers. Find the last numbers that your applications were given, and run `fahao ledger resume {name:?}`"
+                     remembers. Find the last numbers that your applications were given, and run `fahao ledger resume {name:?} --from FILE`"
                 );
             }
             (_, Reason::Rewound) => "has lost grants, as after a restore or a failover",

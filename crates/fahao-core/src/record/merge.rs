@@ -1,7 +1,7 @@
 //! Joining two copies of one record, such as a store's and the one that a node remembers.
 //!
-//! Invariant: no floor, hold, stripe, move or maximum of either copy is lost, and merging again
-//! changes nothing. Of the rest, the later change wins.
+//! Invariant: no floor, hold, stripe, move or maximum of either copy is lost, nor anything in a ledger's
+//! books, and merging again changes nothing. Of the rest, the later change wins.
 
 use super::{CounterId, Location, Origin, Revisions, SequenceRecord};
 use crate::limits::MAX_ID;
@@ -31,6 +31,10 @@ impl SequenceRecord {
         }
         merged.needs.extend(behind.needs.iter().cloned());
         merged.setbacks.extend(&behind.setbacks);
+        merged.books.merge(&behind.books);
+        if let Some((_, format)) = merged.books.formats.last() {
+            merged.definition.format.clone_from(format);
+        }
         merged.created_unix_ms = self.created_unix_ms.min(other.created_unix_ms);
         Ok(merged)
     }

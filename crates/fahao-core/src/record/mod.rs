@@ -3,6 +3,7 @@
 //! A record keeps the fields that this release does not know. One that relies on a feature names
 //! it in `needs`, which stops a release without that feature from serving this sequence alone.
 
+mod books;
 mod change;
 mod format_1;
 mod hold;
@@ -16,6 +17,7 @@ use std::ops::Range;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::Value;
 
+pub use self::books::{Books, Erasure};
 pub use self::hold::{Floor, Hold, HoldId, Reason};
 pub use self::location::{CounterId, KeyLimits, Location, Move, Redating};
 pub use self::shelves::{PastEra, Placing, Shelf, Shelves};
@@ -153,6 +155,9 @@ pub struct SequenceRecord {
     /// The wrong dates that its ledger was taken back from.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub setbacks: BTreeSet<Setback>,
+    /// What operators have done to its ledger for good.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub books: Books,
     /// When it was created. This only tells it from a sequence that was created in its place.
     #[serde(default)]
     pub created_unix_ms: i64,

@@ -19,7 +19,8 @@ pub use self::period::Periods;
 use self::scramble::Scrambler;
 pub use self::scramble::{Domain, Key};
 use self::template::Template;
-use crate::definition::{Definition, Reset};
+pub use self::template::Texts;
+use crate::definition::{Definition, Kind, Reset};
 use crate::keys::KeyName;
 use crate::layout::Bits;
 use crate::limits::MAX_ID;
@@ -39,6 +40,7 @@ pub struct Form {
     /// Whether an ID is more than a number with leading zeros.
     textual: bool,
     is_plain: bool,
+    is_ledger: bool,
     zone: TimeZone,
     periods: Option<Periods>,
     layout: Option<Bits>,
@@ -83,7 +85,11 @@ impl Form {
         if template.has_key() && definition.keyed != Some(true) {
             refuse!(BadRequest, "{{key}} is for a sequence with kind = \"strict\" and keyed = true");
         }
-        template.check_key_stands_apart()?;
+        let is_ledger = definition.kind == Kind::Ledger;
+        if template.has_label() && !is_ledger {
+            refuse!(BadRequest, "{{label}} is for a sequence with kind = \"ledger\"");
+        }
+        template.check_texts_stand_apart()?;
 
         let printable = template.width.and_then(|width| alphabet.radix().checked_pow(width as u32));
         let unscrambled_room = printable.unwrap_or(u64::MAX).min(1 << 63) >> shard_bits;
@@ -99,7 +105,7 @@ impl Form {
         }
 
         let zone = match definition.zone.as_deref() {
-            Some(_) if !template.is_dated() => {
+            Some(_) if !template.is_dated() && !is_ledger => {
                 refuse!(BadRequest, "zone needs a format with {{date:…}}; add one or remove zone")
             }
             Some(name) => TimeZone::get(name).map_err(|_| {
@@ -115,12 +121,49 @@ impl Form {
         let is_plain =
             domain.is_none() && shard_bits == 0 && !textual && layout.is_none_or(Bits::is_in_order);
         let room = room.min(MAX_ID + 1);
-        Ok(Self { domain, shard_bits, template, textual, is_plain, zone, periods, layout, room })
+        Ok(Self { domain, shard_bits, template, textual, is_plain, is_ledger, zone, periods, layout, room })
     }
 
     /// How many raw numbers fit, in each period if there are periods.
     pub fn room(&self) -> u64 {
         self.room
+    }
+
+    /// Whether a change of its format can give it more room.
+    pub fn can_widen(&self) -> bool {
+        self.is_ledger && self.room < self.periods.as_ref().map_or(MAX_ID, Periods::widest)
+    }
+
+    /// The zone of its dates.
+    pub fn zone(&self) -> &TimeZone {
+        &self.zone
+    }
+
+    /// Whether IDs show their day.
+    pub fn shows_day(&self) -> bool {
+        self.template.shows_day()
+    }
+
+    /// Whether IDs show their key.
+    pub fn shows_key(&self) -> bool {
+        self.template.has_key()
+    }
+
+    /// The ID with `number` as it stands, which shows `time`.
+    pub fn print(&self, texts: Texts<'_>, time: DateTime, number: u64) -> String {
+        let mut id = String::new();
+        self.template.write(texts, time, number, &mut id);
+        id
+    }
+
+    /// The text that an ID shows of a caller's `label`.
+    pub fn check_label<'a>(&self, label: Option<&'a str>) -> Result<&'a str> {
+        match (label, self.template.has_label()) {
+            (None, false) => Ok(""),
+            (Some(label), true) => self.template.check_label(label).map(|()| label),
+            (None, true) => refuse!(BadRequest, "the format prints a label; give one, as in ?label=INV"),
+            (Some(_), false) => refuse!(BadRequest, "the format has no {{label}}; leave the label out"),
+        }
     }
 
     /// Whether callers see the raw numbers as they are.
@@ -214,6 +257,8 @@ pub struct Parts {
     pub text: String,
     /// The counter's number within its period, or the snowflake.
     pub raw: u64,
+    /// The earliest time that it can show.
+    pub time: DateTime,
     /// The period.
     pub period: Option<u64>,
     /// The shard.
@@ -252,7 +297,7 @@ impl Shape {
         self.write_keyed("", raw, shard, now_ms, out);
     }
 
-    /// The same, with the text of its key.
+    /// The same, with the text of its key. A ledger prints its own IDs, so a label is only a preview's.
     pub fn write_keyed(&self, key: &str, raw: u64, shard: u64, now_ms: i64, out: &mut String) {
         let form = &self.form;
         let time = match (&form.periods, form.layout) {
@@ -261,13 +306,12 @@ impl Shape {
             (None, Some(layout)) => form.zone.to_datetime(instant(layout.start_ms(layout.split(raw).tick))),
             (None, None) => form.zone.to_datetime(instant(now_ms)),
         };
-        form.template.write(key, time, self.number(raw, shard), out);
+        form.template.write(Texts { key, label: "LABEL" }, time, self.number(raw, shard), out);
     }
 
     /// Whether IDs with the text `key` are all digits, and their shortest fit a signed 64-bit integer.
     pub fn makes_integers(&self, key: &str) -> bool {
-        let mut sample = String::new();
-        self.form.template.write(key, jiff::civil::date(2026, 1, 1).into(), 0, &mut sample);
+        let sample = self.form.print(Texts { key, label: "" }, jiff::civil::date(2026, 1, 1).into(), 0);
         let is_code = self.form.domain.is_some_and(|domain| domain.radix == 32);
         // Only leading zeros would tell the IDs of two keys apart.
         let is_ambiguous = !key.is_empty() && sample.starts_with('0');
@@ -303,9 +347,16 @@ impl Shape {
             .as_ref()
             .map_or(n, |scrambler| scrambler.unscramble(period.unwrap_or(0) as u32, n));
         let raw = form.layout.map_or(raw, |layout| layout.put_in_order(raw));
-        let mut text = String::new();
-        form.template.write(&reading.key, reading.time, reading.number, &mut text);
+        let text =
+            form.print(Texts { key: &reading.key, label: &reading.label }, reading.time, reading.number);
         let key = form.template.has_key().then_some(reading.key);
-        Ok(Parts { text, raw, period, shard: (form.shard_bits > 0).then_some(shard), key })
+        Ok(Parts {
+            text,
+            raw,
+            time: reading.time,
+            period,
+            shard: (form.shard_bits > 0).then_some(shard),
+            key,
+        })
     }
 }

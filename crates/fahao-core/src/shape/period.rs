@@ -33,18 +33,22 @@ impl Periods {
         span: u64,
         short_year: bool,
     ) -> Result<Self> {
-        // With these, a counter has room for the periods until the year 2252 at least.
-        let most_digits = if reset == Reset::Hourly { 12 } else { 14 };
-        if span > 10_u64.pow(most_digits) {
+        let mut periods = Self { reset, zone, year_start, span, count: 0 };
+        if span > periods.widest() {
+            let most_digits = periods.widest().ilog10();
             refuse!(
                 BadRequest,
                 "reset needs an ID of at most {most_digits} digits; give a width, as in {{id:6}}"
             );
         }
-        let mut periods = Self { reset, zone, year_start, span, count: 0 };
         periods.count =
             periods.of(date(if short_year { 2100 } else { 9999 }, 1, 1).into()).min(MAX_ID / span);
         Ok(periods)
+    }
+
+    /// The most numbers in a period with which a counter has room for all periods until the year 2252.
+    pub fn widest(&self) -> u64 {
+        10_u64.pow(if self.reset == Reset::Hourly { 12 } else { 14 })
     }
 
     /// The latest period to have begun at `unix_ms`, and the times at which it begins and is over.
@@ -70,7 +74,7 @@ impl Periods {
     }
 
     /// The time of day that an ID of `period` shows at `unix_ms`: the nearest within that period.
-    pub(super) fn time_within(&self, period: u64, unix_ms: i64) -> DateTime {
+    pub(crate) fn time_within(&self, period: u64, unix_ms: i64) -> DateTime {
         let time = self.zone.to_datetime(instant(unix_ms));
         match self.of(time) {
             later if later > period => self.beginning(period + 1).saturating_sub(1.second()),
@@ -143,7 +147,7 @@ impl Periods {
     }
 
     /// The period of `time`; the first for a time before all periods.
-    pub(super) fn of(&self, time: DateTime) -> u64 {
+    pub(crate) fn of(&self, time: DateTime) -> u64 {
         let days_since = |origin| i64::from(time.date().since(origin).unwrap_or(0.days()).get_days());
         let period = match self.reset {
             Reset::Hourly => days_since(ORIGIN) * 24 + i64::from(time.hour()),

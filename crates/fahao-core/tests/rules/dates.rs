@@ -131,7 +131,7 @@ fn an_audit_allows_only_the_fall_that_a_setback_explains() {
     record.setbacks.extend(Setback::new(noon_ms(300), noon_ms(10)));
     let (rules, mut sheet) = (Rules::new("s", &record).unwrap(), Sheet::default());
     let rows = [b"a", b"b"].map(|reference| {
-        let ask = Ask { series: Default::default(), reference: reference[..].into(), act: Act::Assign(None) };
+        let ask = Ask { series: Default::default(), reference: reference[..].into(), act: Act::ASSIGN };
         rules.answer(&mut sheet, &ask, None).unwrap().row
     });
     for (times_ms, faults) in [
@@ -141,11 +141,11 @@ fn an_audit_allows_only_the_fall_that_a_setback_explains() {
         ([noon_ms(20) + HOUR_MS, noon_ms(20)], 1),
     ] {
         let (mut audit, mut rows) = (Audit::default(), rows.clone());
-        audit.begin(&rules.summary(&rows[1], 0));
+        audit.begin(&rules.summary(&rows[1], 0, None));
         for (row, time_ms) in rows.iter_mut().zip(times_ms) {
             row.time_ms = time_ms;
             audit.add(&rules.entry(row));
         }
-        assert_eq!(audit.fault_count, faults, "{times_ms:?}");
+        assert_eq!(audit.faults.count, faults, "{times_ms:?}");
     }
 }

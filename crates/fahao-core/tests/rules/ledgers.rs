@@ -20,33 +20,33 @@ fn history(count: i64) -> Vec<Row> {
         sheet.now_ms = unix_ms("2026-12-28T12:00:00Z") + number * 60_000;
         let reference = number.to_string().as_bytes().into();
         rules
-            .answer(
-                &mut sheet,
-                &Ask { series: series.as_bytes().into(), reference, act: Act::Assign(None) },
-                None,
-            )
+            .answer(&mut sheet, &Ask { series: series.as_bytes().into(), reference, act: Act::ASSIGN }, None)
             .unwrap();
     }
     sheet.rows().cloned().collect()
 }
 
 /// Puts `rows` back into `table`, of which each step sees only what it asks for.
-fn mend(table: &mut Sheet, rows: Vec<Row>) {
-    let (rules, mut mending) = (rules(), Mending::new(rows, false));
+pub fn mend(rules: &Rules, table: &mut Sheet, rows: Vec<Row>) {
+    let mut mending = Mending::new(rows, false);
     while let lookups @ [_, ..] = &mending.lookups()[..] {
         let find = |lookup: &Lookup| -> Vec<&Row> {
             match lookup {
                 Lookup::References(series, all) => {
                     all.iter().filter_map(|one| table.of(series, one)).collect()
                 }
+                Lookup::Values(series, values) => {
+                    values.iter().filter_map(|value| table.at(series, *value)).collect()
+                }
                 Lookup::Last(series, below) => table.last(series, *below).into_iter().collect(),
                 Lookup::Range(series, values, _) => {
                     values.clone().filter_map(|value| table.at(series, value)).collect()
                 }
+                other => unreachable!("mending does not ask for {other:?}"),
             }
         };
         let mut sheet = Sheet::new(lookups.iter().flat_map(find).cloned(), 0);
-        mending = mending.step(&rules, &mut sheet);
+        mending = mending.step(rules, &mut sheet);
         let changes = sheet.changes();
         assert!(changes.added.iter().all(|row| table.at(&row.series, row.value).is_none()));
         changes.changed.into_iter().chain(changes.added).for_each(|row| table.put(row));
@@ -59,12 +59,12 @@ fn faults(rows: &[Row]) -> Vec<String> {
     for series in rows.chunk_by(|one, other| one.series == other.series) {
         let mut audit = Audit::default();
         for period in series.chunk_by(|one, other| one.first == other.first) {
-            let summary = rules.summary(period.last().unwrap(), 0);
+            let summary = rules.summary(period.last().unwrap(), 0, None);
             audit.begin(&summary);
             period.iter().for_each(|row| audit.add(&rules.entry(row)));
             audit.end(&summary);
         }
-        faults.extend(audit.faults);
+        faults.extend(audit.faults.first);
     }
     faults
 }
@@ -83,7 +83,7 @@ proptest! {
         let mut table = Sheet::new(rows[..kept].iter().cloned(), 0);
         for member in 0..3 {
             let own = rows.iter().enumerate().filter(|(index, _)| member_of(*index) == member);
-            mend(&mut table, own.map(|(_, row)| row.clone()).collect());
+            mend(&rules(), &mut table, own.map(|(_, row)| row.clone()).collect());
             let now: Vec<Row> = table.rows().cloned().collect();
             prop_assert_eq!(faults(&now), [""; 0]);
             prop_assert!(now.array_windows().all(|[one, next]| one.series != next.series || one.time_ms <= next.time_ms));
@@ -105,10 +105,10 @@ fn an_audit_names_each_kind_of_fault() {
     assert_eq!(
         faults(&rows),
         [
-            "2026-12-28: number 1 is missing",
-            "2026-12-28: numbers 3 to 5 are missing",
-            "2026-12-28: \"20261228-0007\" has an earlier time than the number before it",
-            "2026-12-28: \"20261228-0009\" is the second number of the reference \"7\"",
+            "\"a\": 2026-12-28: number 1 is missing",
+            "\"a\": 2026-12-28: numbers 3 to 5 are missing",
+            "\"a\": 2026-12-28: \"20261228-0007\" has an earlier time than the number before it",
+            "\"a\": 2026-12-28: \"20261228-0009\" is the second number of the reference \"7\"",
         ]
     );
 }
@@ -117,7 +117,7 @@ fn an_audit_names_each_kind_of_fault() {
 fn a_clock_that_goes_back_takes_neither_the_time_nor_the_period_back() {
     let rows = history(800);
     let (last, mut sheet) = (rows[799].clone(), Sheet::new(rows.clone(), rows[0].time_ms));
-    let ask = Ask { series: last.series.clone(), reference: [b'x'].into(), act: Act::Assign(None) };
+    let ask = Ask { series: last.series.clone(), reference: [b'x'].into(), act: Act::ASSIGN };
     let row = rules().answer(&mut sheet, &ask, None).unwrap().row;
     assert_eq!((row.id.as_str(), row.time_ms), ("20261229-0081", last.time_ms));
 }
@@ -160,7 +160,7 @@ fn a_ledger_has_no_key_that_would_make_a_gap() {
 fn a_row_that_is_put_back_with_too_early_a_time_follows_the_one_before_it() {
     let rows = history(3);
     let mut table = Sheet::new(rows[..2].to_vec(), 0);
-    mend(&mut table, vec![Row { time_ms: rows[0].time_ms, ..rows[2].clone() }]);
+    mend(&rules(), &mut table, vec![Row { time_ms: rows[0].time_ms, ..rows[2].clone() }]);
     let times: Vec<_> = table.rows().map(|row| row.time_ms).collect();
     assert_eq!(times, [rows[0].time_ms, rows[1].time_ms, rows[1].time_ms]);
 }

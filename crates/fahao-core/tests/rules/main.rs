@@ -2,6 +2,7 @@
 #![cfg(not(fahao_loom))]
 
 mod access;
+mod books;
 mod clock;
 mod counters;
 mod dates;

@@ -62,10 +62,9 @@ impl Admin {
         let definition = change::with_zone_of(&record.definition, definition);
         let wanted = SequenceRecord { definition: plan::filled(&definition), ..(*record).clone() };
         if let Some((_, difference)) = change::differences(&record.effective(), &wanted.effective()).first() {
-            refuse!(
-                Conflict,
-                "{name:?} exists, and its {difference}; use `fahao sequence set`, or another name"
-            );
+            let can_be_set = change::check_change(&record.effective(), &wanted.effective()).is_ok();
+            let way = if can_be_set { "`fahao sequence set`, or " } else { "" };
+            refuse!(Conflict, "{name:?} exists, and its {difference}; use {way}another name");
         }
         self.catalog.make_live(name, record).await.map(|_| Created::Unchanged)
     }
@@ -126,6 +125,7 @@ impl Admin {
     ) -> Result<()> {
         let mut planned = record.clone();
         planned.patch(patch)?;
+        let reformatting = Box::pin(self.reformatting(name, record, &planned)).await?;
         let mut added = Vec::new();
         for (store, offset) in planned.unplaced_stripes() {
             let mut stripe = self.stripe(name, &planned.definition, &store, offset).await?;
@@ -136,7 +136,16 @@ impl Admin {
             added.push(stripe);
         }
         let change = |record: &mut SequenceRecord| {
+            let format = record.definition.format.clone();
             record.patch(patch)?;
+            match &reformatting {
+                _ if record.definition.format == format => {}
+                Some((reformatting, link)) => reformatting.note(record, link.now().0),
+                None => refuse!(
+                    Conflict,
+                    "the format of {name:?} has just been changed; look at it, and try again"
+                ),
+            }
             let unplaced = record.unplaced_stripes();
             let is_unplaced = |stripe: &&Location| unplaced.iter().any(|(store, _)| *store == stripe.store);
             record.locations.extend(added.iter().filter(is_unplaced).cloned());
@@ -145,6 +154,9 @@ impl Admin {
             }
             Ok(())
         };
+        if reformatting.is_some() {
+            return self.change_books(name, record, change).await;
+        }
         let reach = if added.is_empty() { Reach::Any } else { Reach::AllLocations };
         self.catalog.change(name, record, reach, change).await.map(drop)
     }

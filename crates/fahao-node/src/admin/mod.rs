@@ -24,6 +24,7 @@ pub use self::apply::Comparison;
 pub use self::clock::ClockAccepted;
 pub use self::define::Created;
 pub use self::import::{Imported, RedisCounter};
+pub use self::ledgers::Resumption;
 use crate::audit::Audit;
 use crate::catalog::Catalog;
 use crate::context::Context;

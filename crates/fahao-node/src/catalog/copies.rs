@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use fahao_core::record::{Location, Origin, SequenceRecord};
 use fahao_core::{Error, Result, error};
+use fahao_store::{Record, Version};
 
 use super::{Catalog, SEQUENCES};
 use crate::stores::{Link, MAIN};
@@ -33,6 +34,18 @@ impl Catalog {
         ours: Option<&SequenceRecord>,
     ) -> Result<Option<SequenceRecord>> {
         Ok(link.read(SEQUENCES, name).await?.map(|copy| self.import(link, copy, ours)))
+    }
+
+    /// The same, from the value and the version that `link` has given.
+    pub fn parse_copy(
+        &self,
+        link: &Link,
+        name: &str,
+        (value, version): (String, Version),
+        ours: &SequenceRecord,
+    ) -> Result<SequenceRecord> {
+        let copy = link.parse(SEQUENCES, &Record { key: name.into(), value, version })?;
+        Ok(self.import(link, copy, Some(ours)))
     }
 
     /// Refuses if `link` has another sequence under the name of `record`.

@@ -27,7 +27,7 @@ use super::ledger::Ledger;
 use super::meter::Meter;
 use super::snowflake::Snowflake;
 use super::uuids::UuidMark;
-use super::{Generators, Limiter, shape};
+use super::{Decoder, Generators, Limiter, shape};
 use crate::context::Context;
 
 const UUID_BYTES: usize = 36;
@@ -329,6 +329,10 @@ impl Engine for Generator {
     }
 
     async fn decode(&self, id: &str) -> Result<Decoded> {
-        decode(&self.source, &self.shape, id, true)
+        match self.numbers {
+            // Its format may have changed.
+            Numbers::Ledger(_) => Decoder { record: self.record() }.decode(id, true),
+            _ => decode(&self.source, &self.shape, id, true),
+        }
     }
 }

@@ -19,6 +19,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use fahao_core::decode::{Decoded, decode};
+use fahao_core::plan::Plan;
 use fahao_core::record::{Phase, SequenceRecord, Terms};
 use fahao_core::{Error, Result, error};
 use fahao_runtime::{DEADLINE, stopped};
@@ -60,8 +61,10 @@ impl Decoder {
 
     /// Takes an ID apart. Without `reveal`, what scrambling hides is left out.
     pub fn decode(&self, id: &str, reveal: bool) -> Result<Decoded> {
-        let plan = self.record.plan()?;
-        decode(&plan.source, &shape::of(&self.record, &plan)?, id, reveal)
+        let by = |plan: &Plan| decode(&plan.source, &shape::of(&self.record, plan)?, id, reveal);
+        let by_earlier =
+            |error| self.record.earlier_plans()?.iter().find_map(|plan| by(plan).ok()).ok_or(error);
+        by(&self.record.plan()?).or_else(by_earlier)
     }
 }
 
@@ -117,6 +120,17 @@ impl Generators {
         let open = Box::pin(async move { generators.open_first(&owned).await });
         let lane = &self.lanes[hash(name) as usize % LANES];
         self.context.host.in_turn(lane, DEADLINE, open).await.unwrap_or_else(|| Err(late(name)))
+    }
+
+    /// The same, or for a retired ledger one that only reads.
+    pub async fn open_to_read(self: &Arc<Self>, name: &str) -> Result<Arc<Generator>> {
+        match self.open(name).await {
+            Err(error) if error == retired(name) => {
+                let record = self.in_time(name, Box::pin(self.catalog.look_up(name))).await?;
+                if record.is_ledger() { Generator::new(self, name, record) } else { Err(error) }
+            }
+            opened => opened,
+        }
     }
 
     /// What a Redis client means by `word`, where `fallback` takes the keys that no other sequence does.

@@ -193,7 +193,7 @@ impl Directory for Node {
     }
 
     async fn book(&self, name: &str) -> Result<Arc<dyn Book>> {
-        let generator = self.generators.open(name).await?;
+        let generator = self.generators.open_to_read(name).await?;
         generator.ledger()?;
         Ok(generator)
     }

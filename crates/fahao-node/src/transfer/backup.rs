@@ -2,13 +2,15 @@
 
 use fahao_core::clock::StoreTime;
 use fahao_core::protocol::recovery::{Refusal, Seat, Server, State, Term};
+use fahao_core::record::SequenceRecord;
 use fahao_core::{Result, error, refuse};
 use serde::{Deserialize, Serialize};
 
 use super::Transfer;
 use super::file::{BACKUP_FORMAT, BACKUP_MAGIC};
-use super::part::{Head, Tally};
+use super::part::{Head, Part, Tally};
 use super::walk::Place;
+use crate::catalog::SEQUENCES;
 use crate::recovery::read_roster;
 use crate::stores::{Link, META, TERM, barrier};
 
@@ -28,6 +30,8 @@ pub struct BackupPage {
 struct Cursor {
     /// The store's term when the backup began.
     term: Option<u64>,
+    /// The store's time then.
+    began_ms: i64,
     place: Place,
     rows: Tally,
 }
@@ -45,6 +49,7 @@ impl Transfer {
         let mut cursor: Cursor =
             cursor.ok_or_else(|| error!(BadRequest, "after must be the `next` of the previous page"))?;
         if let Some(part) = cursor.place.next(link).await? {
+            cursor.check_format(link, &part).await?;
             cursor.rows.count(&part);
             return cursor.page(line(&part)?);
         }
@@ -75,13 +80,28 @@ impl Transfer {
         let term = found.clone().unwrap_or_else(|| Term::first(id, Server::default(), now));
         let term = term.held_for(Refusal::Restored, (id, term.server.clone()), &seats, now);
         let head = line(&Head { id, created_ms: now.0, store, term })?;
-        let cursor =
-            Cursor { term: found.map(|term| term.id), place: Place::start(), rows: Tally::default() };
+        let cursor = Cursor {
+            term: found.map(|term| term.id),
+            began_ms: link.now().0,
+            place: Place::start(),
+            rows: Tally::default(),
+        };
         cursor.page(format!("{BACKUP_MAGIC}{BACKUP_FORMAT}\n{head}"))
     }
 }
 
 impl Cursor {
+    /// Refuses entries that the record of their ledger, which was read before them, would misread.
+    async fn check_format(&self, link: &Link, part: &Part) -> Result<()> {
+        let Part::Entries { space, .. } = part else { return Ok(()) };
+        let name = space.rsplit_once('@').map_or(&**space, |(name, _)| name);
+        let record = link.read::<SequenceRecord>(SEQUENCES, name).await?;
+        if record.is_some_and(|record| record.books.was_widened_since(self.began_ms)) {
+            refuse!(StoreUnavailable, "the format of {name:?} was changed during the backup; run it again");
+        }
+        Ok(())
+    }
+
     fn page(&self, text: String) -> Result<BackupPage> {
         Ok(BackupPage { text, rows: self.rows, next: Some(const_hex::encode(line(self)?)) })
     }

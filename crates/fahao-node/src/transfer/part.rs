@@ -3,8 +3,9 @@
 //! These types are the lines of a backup. What a release has written must stay readable.
 
 use fahao_core::keys::{KeyName, KeyRow};
-use fahao_core::ledger::{Row, Void};
+use fahao_core::ledger::{Notes, Row, Void};
 use fahao_core::protocol::recovery::Term;
+use fahao_core::record::is_default;
 use fahao_store::{Counter, Table};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Serialize};
@@ -126,20 +127,22 @@ pub(super) struct EntryLine {
     time_ms: i64,
     /// When, and why.
     void: Option<(i64, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    notes: Notes,
 }
 
 impl EntryLine {
-    pub fn new(Row { series, value, first, reference, id, time_ms, void }: Row) -> Self {
+    pub fn new(Row { series, value, first, reference, id, time_ms, void, notes }: Row) -> Self {
         let (series, reference) = (Escaped::new(&series), reference.as_deref().map(Escaped::new));
         let void = void.map(|Void { time_ms, reason }| (time_ms, reason));
-        Self { series, value, first, reference, id, time_ms, void }
+        Self { series, value, first, reference, id, time_ms, void, notes }
     }
 
     pub fn row(self) -> Row {
-        let Self { series, value, first, reference, id, time_ms, void } = self;
+        let Self { series, value, first, reference, id, time_ms, void, notes } = self;
         let (series, reference) =
             (series.bytes().into(), reference.map(|reference| reference.bytes().into()));
         let void = void.map(|(time_ms, reason)| Void { time_ms, reason });
-        Row { series, value, first, reference, id, time_ms, void }
+        Row { series, value, first, reference, id, time_ms, void, notes }
     }
 }

@@ -1,7 +1,8 @@
 //! Reading all of a store, a page at a time, while it may change.
 //!
 //! Invariant: lines are read before keys, since a line bounds how far keys go *after* it was written.
-//! A ledger grows only at the ends of its periods, and is read upwards, so it has no hole.
+//! A ledger assigns only at the ends of its periods, and is read upwards, so it has no hole but an import's.
+//! Its count is read before its rows, and so shows if it lacks one that an earlier period got meanwhile.
 
 use fahao_core::keys::KeyName;
 use fahao_core::limits::MAX_PAGE;

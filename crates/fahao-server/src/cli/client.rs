@@ -8,7 +8,7 @@ use fahao_core::Result;
 use fahao_runtime::Host;
 use serde_json::Value;
 
-use super::output::show;
+use super::output::{print, show};
 use crate::serve::{ADMIN_TOKEN_FILE, URL_FILE};
 use crate::settings::{DEFAULT_HTTP, Settings};
 
@@ -57,6 +57,11 @@ impl Client {
             self.token.clone().or_else(admin).or_else(|| local(ADMIN_TOKEN_FILE).filter(|_| is_local));
         (config.ca_file, config.timeout) = (self.ca_file.clone(), TIMEOUT);
         Transport::new(Host::real(tokio::runtime::Handle::current()), &config)
+    }
+
+    /// Prints `text` for people, and keeps it out of any JSON.
+    pub fn say(&self, text: &str) {
+        if self.json { eprintln!("{text}") } else { print(text) }
     }
 
     /// Prints `reply` as JSON if that was asked for, or else as `for_people` makes it.

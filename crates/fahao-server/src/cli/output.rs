@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use comfy_table::{Table, presets};
-use fahao_core::{Result, error};
+use fahao_core::{Result, error, refuse};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 
@@ -27,6 +27,17 @@ pub fn progress_bar(length: Option<u64>) -> ProgressBar {
         .map_or_else(ProgressBar::no_length, ProgressBar::new)
         .with_style(style)
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// Asks `question` on standard error, and fails unless the answer is yes.
+pub fn confirm(question: &str) -> Result<()> {
+    eprint!("{question} [y/N] ");
+    _ = std::io::stderr().flush();
+    let answer = std::io::stdin().lines().next().and_then(std::io::Result::ok).unwrap_or_default();
+    if !["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
+        refuse!(BadRequest, "the store stays as it is; answer y, or pass --yes");
+    }
+    Ok(())
 }
 
 /// A JSON value as it stands in a cell.

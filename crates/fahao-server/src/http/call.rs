@@ -78,6 +78,11 @@ impl<'a> Call<'a> {
         self.node().generators.open(self.name()).await
     }
 
+    /// The same, or for a retired ledger one that only reads.
+    pub async fn generator_to_read(&self) -> Result<Arc<Generator>> {
+        self.node().generators.open_to_read(self.name()).await
+    }
+
     /// Has the audit keep `event`. The router adds who, when, and the route's name.
     pub fn note(&self, event: Event) {
         self.noted.lock().push(event);

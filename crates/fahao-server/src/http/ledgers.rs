@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use fahao_core::definition::change::Change;
-use fahao_core::ledger::{Act, Entry, Listing};
+use fahao_core::ledger::{self, Act, Entry, Listing, Wishes};
 use fahao_core::limits::MAX_PAGE;
 use fahao_core::notation::Big;
-use fahao_core::protocol::ledger::Claim;
-use fahao_core::{Code, Result};
+use fahao_core::{Code, Result, error};
 use fahao_node::{Event, Generator};
 use fahao_runtime::Book;
 use futures_util::stream;
@@ -29,19 +28,9 @@ pub struct VoidBody {
     reason: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ResumeBody {
-    /// The numbers that were given out and that the ledger may lack: at least the last of each series.
-    issued: Vec<Claim>,
-    /// Stay stopped, since another request will bring more.
-    #[serde(default)]
-    more: bool,
-}
-
 /// Does `act` for the route's reference. Returns its entry, and whether that is new.
 async fn enter(call: &Call<'_>, act: Act) -> Result<(Entry, bool)> {
-    let (generator, key) = (call.generator().await?, call.query_bytes("key")?);
+    let (generator, key) = (call.generator_to_read().await?, call.query_bytes("key")?);
     let count = matches!(act, Act::Assign(_)).into();
     // A retry uses up no number, so no quota keeps a reference from the one that it has.
     let (charge, act) = match Charge::or_refuse(&generator, call.caller.holder(), count) {
@@ -60,7 +49,7 @@ async fn enter(call: &Call<'_>, act: Act) -> Result<(Entry, bool)> {
 async fn reply(call: &Call<'_>, entered: impl Future<Output = Result<(Entry, bool)>>) -> Outcome {
     let reply = async {
         let (entry, is_new) = entered.await?;
-        let headers = store_header(call.generator().await?.store_identity());
+        let headers = store_header(call.generator_to_read().await?.store_identity());
         Ok(Reply { status: if is_new { 201 } else { 200 }, headers, ..Reply::json(&entry) })
     };
     in_time(call, reply).await
@@ -74,8 +63,11 @@ fn note(call: &Call<'_>, entry: &Entry, changes: Vec<Change>) {
 
 pub async fn assign(call: &Call<'_>) -> Outcome {
     let start = call.number("start")?;
+    let date = call.query("date")?.as_deref().map(ledger::date).transpose()?;
+    let not_text = |_| error!(BadRequest, "a label is UTF-8; encode it so before you escape it");
+    let label = call.query_bytes("label")?.map(String::from_utf8).transpose().map_err(not_text)?;
     let assigned = async {
-        let (entry, is_new) = enter(call, Act::Assign(start)).await?;
+        let (entry, is_new) = enter(call, Act::Assign(Wishes { start, date, label })).await?;
         if let Some(start) = start.filter(|_| is_new) {
             note(call, &entry, vec![Change::new("start", (), Big(start))]);
         }
@@ -104,7 +96,7 @@ pub async fn void(call: &Call<'_>) -> Outcome {
 }
 
 pub async fn list_entries(call: &Call<'_>) -> Outcome {
-    let generator = call.generator().await?;
+    let generator = call.generator_to_read().await?;
     let (key, period, id, after) =
         (call.query_bytes("key")?, call.query("period")?, call.query("id")?, call.query("after")?);
     let listing = Listing {
@@ -155,15 +147,12 @@ impl Export {
 }
 
 pub async fn summary(call: &Call<'_>) -> Outcome {
-    let generator = call.generator().await?;
+    let generator = call.generator_to_read().await?;
     let (key, before) = (call.query_bytes("key")?, call.query("before")?);
     Ok(Reply::json(&generator.summary(key.as_deref(), before.as_deref(), call.limit()?).await?))
 }
 
-pub async fn resume(call: &Call<'_>) -> Outcome {
-    let ResumeBody { issued, more } = call.body()?;
-    call.node().admin.resume(call.name(), &issued, more).await?;
-    let changes = vec![Change::new("claims", (), issued.len()), Change::new("stopped", true, more)];
-    call.note(Event { changes, ..Event::default() });
-    super::admin::show(call).await
+pub async fn list_series(call: &Call<'_>) -> Outcome {
+    let generator = call.generator_to_read().await?;
+    Ok(Reply::json(&generator.series(call.query("after")?.as_deref(), call.limit()?).await?))
 }

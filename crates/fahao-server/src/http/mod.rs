@@ -2,6 +2,7 @@
 
 mod admin;
 mod audit;
+mod books;
 mod call;
 mod console;
 mod definitions;

@@ -3,7 +3,7 @@
 use fahao_core::decode::Decoded;
 use fahao_core::definition::Definition;
 use fahao_core::delivery::Lease;
-use fahao_core::ledger::{Entry, EntryPage, Summary};
+use fahao_core::ledger::{Entry, EntryPage, SeriesPage, Summary};
 use fahao_core::limits::{KEY_DATABASES, MAX_BATCH, MAX_ID, MAX_LEASE, MAX_PAGE};
 use fahao_core::protocol::advance::Advance;
 use fahao_core::token::{NewToken, Role};
@@ -14,12 +14,13 @@ use fahao_node::{
 use serde_json::Value;
 
 use super::admin::{self, AdoptBody, AdvanceBody, MoveBody, Patch, RedateBody};
+use super::books::{self, ClosedPeriod, EntriesBody, Erased, Placements, ResumeBody};
 use super::call::Call;
 use super::definitions::{self, DefinitionPage, Difference};
 use super::fleet::{self, NodeList, RecoveryList};
 use super::ids::{self, IdList};
 use super::keys::{self, ImportBody, ImportView, KeyList, KeyView};
-use super::ledgers::{self, ResumeBody, VoidBody};
+use super::ledgers::{self, VoidBody};
 use super::route::{Parameter, Query, Route, Trace, route};
 use super::stores::{self, CopyBody, DryRun, ReopenBody, Witnessed};
 use super::tokens::{self, TokenList};
@@ -108,17 +109,27 @@ const ASSIGN: &[Query] = &[
         Parameter::Number(0, MAX_ID),
         "The first number of a series without entries. Needs the role write.",
     ),
+    (
+        "date",
+        Parameter::Text,
+        "A new entry's date, such as 2026-12-31, which decides its period. Default: today.",
+    ),
+    ("label", Parameter::Text, "For a format with {label}: the text that a new entry's ID has there."),
     WAIT,
 ];
+const ONLY_SERIES: Query =
+    ("key", Parameter::Text, "For a ledger with keyed: only this series. Default: all.");
+const ALL_SERIES: &[Query] =
+    &[AFTER, ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many series. Default: 100.")];
 const ENTRIES: &[Query] = &[
-    SERIES,
+    ONLY_SERIES,
     ("period", Parameter::Text, "Only this period, such as 2026, 2026-12 or 2026-W53."),
     ("id", Parameter::Text, "Only the entry with this ID, or with this number in the period."),
     AFTER,
     ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many entries. Default: 100, or in CSV all."),
 ];
 const PERIODS: &[Query] = &[
-    SERIES,
+    ONLY_SERIES,
     ("before", Parameter::Text, "The `earlier` of the previous reply."),
     ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many of the latest periods. Default: 100."),
 ];
@@ -155,7 +166,26 @@ pub const ROUTES: &[Route] = &[
         .query(ENTRIES)
         .gives::<EntryPage>(),
     route!(GET "/v1/ledgers/{name}", READ, ledgers::summary, "Sum up each period of a ledger").query(PERIODS).gives::<Summary>(),
-    route!(POST "/v1/ledgers/{name}/resume", ADMIN, ledgers::resume, "Tell a stopped ledger where it stands")
+    route!(GET "/v1/ledgers/{name}/series", READ, ledgers::list_series, "List the series of a ledger with keys")
+        .paged()
+        .query(ALL_SERIES)
+        .gives::<SeriesPage>(),
+    route!(POST "/v1/ledgers/{name}/import", WRITE, books::import_entries, "Load an earlier system's entries")
+        .traces(Trace::Noted)
+        .takes::<EntriesBody>()
+        .gives::<Placements>(),
+    route!(POST "/v1/ledgers/{name}/close", ADMIN, books::close_period, "Let a period have no further entry")
+        .takes::<ClosedPeriod>()
+        .gives::<ClosedPeriod>(),
+    route!(POST "/v1/ledgers/{name}/erase", ADMIN, books::erase, "Remove a series' references and reasons for good")
+        .traces(Trace::Noted)
+        .query(&[SERIES])
+        .gives::<Erased>(),
+    route!(POST "/v1/ledgers/{name}/resume/preview", ADMIN, books::preview_resume, "Say what resuming would write and make void")
+        .traces(Trace::Noted)
+        .takes::<ResumeBody>()
+        .gives::<Placements>(),
+    route!(POST "/v1/ledgers/{name}/resume", ADMIN, books::resume, "Tell a stopped ledger where it stands")
         .traces(Trace::Noted)
         .takes::<ResumeBody>()
         .gives::<SequenceView>(),

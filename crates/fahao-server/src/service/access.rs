@@ -183,6 +183,7 @@ impl Service {
         let is_allowed = match (allows(None), need) {
             (Some(is_allowed), _) => Some(is_allowed),
             (None, Need::Decode) => allows(Some(Box::pin(self.node.generators.decoder(name)).await?.terms())),
+            (None, Need::LookUp) => allows(Some(self.node.generators.open_to_read(name).await?.terms())),
             (None, _) => allows(Some(self.node.generators.open(name).await?.terms())),
         };
         if is_allowed == Some(true) { Ok(()) } else { Err(self.refusal(caller, need, name)) }

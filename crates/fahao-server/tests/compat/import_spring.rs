@@ -30,6 +30,27 @@ fn import(launch: Launch, system: &str, file: &str, text: &str) -> (Option<toml:
 }
 
 #[test]
+fn the_file_of_the_active_profile_is_read_over_the_given_one() {
+    let node = launch().prepare();
+    node.write("app.yml", "spring.profiles.active: cloud, live\nleaf: { name: depot, segment.enable: true }");
+    node.write("app-cloud.properties", "leaf.jdbc.url=jdbc:mysql://cloud.example/ids\nserver.port=81");
+    node.write(
+        "app-live.yml",
+        "leaf: { jdbc.url: 'jdbc:mysql://live.example/ids', snowflake.zk.address: zk.example }",
+    );
+    node.write("app-test.yml", "leaf.name: other");
+    let config: toml::Table = node.run(&["import", "leaf", "app.yml"]).parse().unwrap();
+    assert_eq!(
+        ["http", "store", "coordinator"].map(|key| config[key].as_str().unwrap()),
+        ["127.0.0.1:81", "mysql://live.example/ids", "zk://zk.example/snowflake/depot/fahao"]
+    );
+    assert_eq!(node.run(&["import", "leaf", "app-live.yml"]).parse(), Ok(config));
+    node.write("tiny.properties", "spring.profiles.active=live\ndatasource.tinyid.names=one");
+    node.write("tiny-live.properties", "datasource.tinyid.one.url=jdbc:mysql://a.example/t");
+    assert_contains(&node.run(&["import", "tinyid", "tiny.properties"]), "mysql://a.example/t");
+}
+
+#[test]
 fn yaml_is_read_as_spring_reads_it() {
     let expected = toml::toml! {
         http = "127.0.0.1:8282"

@@ -21,10 +21,10 @@ fn a_reference_keeps_its_number_through_a_void_and_a_restart() {
     assert_eq!(node.get(path).code(), "unknown_key");
     let (first, again) = (node.send("PUT", path, ""), node.send("PUT", path, ""));
     assert_eq!((first.status, again.status, &first.body), (201, 200, &again.body));
-    let time = first.json()["time"].clone();
+    let time = first.json()["time"].as_str().unwrap().to_owned();
     assert_eq!(
         first.json(),
-        json!({"ref": "order/1", "id": "INV-0041", "number": "41", "state": "issued", "time": time})
+        json!({"ref": "order/1", "id": "INV-0041", "number": "41", "state": "issued", "time": time, "date": time[..10]})
     );
 
     let void = |reason: &str| {
@@ -146,7 +146,12 @@ fn verify_fails_for_a_row_that_was_deleted_and_a_lost_end_stops_the_ledger() {
     store.sql("DELETE FROM fahao_ledgers");
     assert_has(&node.send("PUT", "/v1/ledgers/inv/entries/f", "").body, "fahao ledger resume");
     for (rows, cause) in [
-        ("INV-0043, 007\n", "line 2: \" 007\" has a space"),
+        (
+            "INV-0041,a\nINV-0042,3.1E+18\n",
+            "line 3: \"3.1E+18\" is a long number that a spreadsheet has rounded",
+        ),
+        ("INV-0041,a\nINV-0042,\n", "line 3: \"INV-0042\" has an empty reference"),
+        ("INV-0041,a\nINV-0045,b\n", "line 3: \"INV-0045\" with the reference \"b\" contradicts"),
         ("INV-0043\n", "1 cells"),
         (" \n", "no entries"),
     ] {
@@ -156,7 +161,11 @@ fn verify_fails_for_a_row_that_was_deleted_and_a_lost_end_stops_the_ledger() {
             cause,
         );
     }
-    node.run(&["ledger", "resume", "inv", "--from", "export.csv", "--last", "INV-0046"]);
+    let resume = ["ledger", "resume", "inv", "--from", "export.csv", "--last", "INV-0046"];
+    let shown = node.run(&[&resume[..], &["--dry-run"]].concat());
+    assert_has(&shown, "New entries: 4. There already: 0. To become void: 1.\n  void: \"INV-0046\" (--last)");
+    assert_eq!(node.admin().get("/v1/ledgers/inv/entries/a").code(), "store_rewound");
+    node.run(&resume);
     assert_eq!(
         ["007", "e", "f"].map(|name| node.run(&["ledger", "assign", "inv", name])),
         ["INV-0043\n", "INV-0045\n", "INV-0047\n"]

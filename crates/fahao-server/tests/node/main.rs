@@ -12,6 +12,8 @@ mod defaults;
 mod figures;
 mod formats;
 mod keys;
+mod ledger_books;
+mod ledger_files;
 mod ledgers;
 mod limits;
 mod manual;

@@ -18,10 +18,11 @@ const OPERATIONS: &[(&str, &str)] = &[
     ("other open", "decode_uuid list export preview node nodes recoveries metrics document"),
     ("other", "audit own_token"),
     ("read open", "decode show_entry show show_key compare"),
-    ("read", "list_entries summary list_keys"),
+    ("read", "list_entries list_series summary list_keys"),
     ("draw open", "draw_by_get draw_by_post lease assign"),
-    ("write", "void import_keys"),
+    ("write", "void import_entries import_keys"),
     ("admin", "resume create patch retire advance lift relocate abort_move redate adopt apply"),
+    ("admin", "preview_resume close_period erase"),
     ("root", "accept_clock advance_all list_tokens create_token revoke_token backup"),
     ("root", "reopen close_store copy_store fork_store change_witness"),
 ];

@@ -103,7 +103,7 @@ impl<'a> Fleet<'a> {
     }
 
     async fn assign(&self, node: usize, series: &str, reference: &str) -> (u64, u64) {
-        parts(&self.nodes[node].enter(IDS, Some(series), reference, Act::Assign(None)).await.unwrap().id)
+        parts(&self.nodes[node].enter(IDS, Some(series), reference, Act::ASSIGN).await.unwrap().id)
     }
 
     async fn accept_now(&self) -> ClockAccepted {
@@ -532,10 +532,7 @@ fn a_ledger_that_was_taken_back_refuses_a_clock_from_before_that() {
         let fleet = Fleet::with_entries_ahead(cluster).await;
         assert_eq!(fleet.accept().await, brought_back());
         cluster.main.set_clock(-2 * DAY.cast_signed());
-        assert_eq!(
-            code(fleet.nodes[0].enter(IDS, Some("a"), "6", Act::Assign(None)).await),
-            Some(Code::Clock)
-        );
+        assert_eq!(code(fleet.nodes[0].enter(IDS, Some("a"), "6", Act::ASSIGN).await), Some(Code::Clock));
         fleet.fix_clocks().await;
         assert_eq!(fleet.assign(0, "a", "6").await, (TODAY, 3));
     });
@@ -555,7 +552,7 @@ fn entries_of_both_dates_come_back_after_a_failover_from_the_nodes_or_from_an_op
             );
             if is_node_lost {
                 fleet.lose_second(replica).await;
-                let stopped = fleet.nodes[0].enter(IDS, Some("a"), "9", Act::Assign(None)).await;
+                let stopped = fleet.nodes[0].enter(IDS, Some("a"), "9", Act::ASSIGN).await;
                 assert_eq!(code(stopped), Some(Code::StoreRewound));
                 fleet.nodes[0].tend_ledger(IDS).await.unwrap();
             } else {
@@ -576,7 +573,7 @@ fn a_node_notices_the_loss_of_todays_entries_below_those_of_the_wrong_date() {
         let rows = cluster.main.counters();
         fleet.assign(0, "a", "6").await;
         cluster.main.restore_counters(rows);
-        let next = fleet.nodes[0].enter(IDS, Some("a"), "7", Act::Assign(None)).await;
+        let next = fleet.nodes[0].enter(IDS, Some("a"), "7", Act::ASSIGN).await;
         assert_eq!(code(next), Some(Code::StoreRewound));
     });
 }

@@ -26,7 +26,7 @@ async fn pair(cluster: &Cluster) -> ([Process; 2], std::sync::Arc<Machine>, Back
 }
 
 /// The reference of each number, with `-` for none and `!` after a void.
-async fn references(process: &Process) -> String {
+pub async fn references(process: &Process) -> String {
     let entries = process.audit(IDS, None).await.unwrap();
     let show = |entry: &fahao_core::ledger::Entry| {
         let mark = if entry.state == EntryState::Void && entry.reference.is_some() { "!" } else { "" };
@@ -35,8 +35,8 @@ async fn references(process: &Process) -> String {
     entries.iter().map(show).collect::<Vec<_>>().join(" ")
 }
 
-fn claim(id: &str, reference: Option<&str>) -> Claim {
-    Claim { id: id.into(), reference: reference.map(Into::into), key: None }
+pub fn claim(id: &str, reference: Option<&str>) -> Claim {
+    Claim { id: id.into(), reference: reference.map(Into::into), ..Claim::default() }
 }
 
 /// Has `process` commit an entry that nobody hears of.

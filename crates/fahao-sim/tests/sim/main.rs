@@ -1,6 +1,7 @@
 //! Seeded runs, and scripts of known failures. Every ID that a script draws is also checked for
 //! uniqueness, its grant and its order, so a script asserts only what is special to it.
 
+mod books;
 mod ceilings;
 mod changes;
 mod clocks;

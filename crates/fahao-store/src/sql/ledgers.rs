@@ -2,18 +2,18 @@
 //!
 //! A transaction takes two trips: one locks and reads, and one writes and commits. References and
 //! voids are found by hashes in columns of their own. So each query fits one index alone, and no
-//! planner with stale statistics can choose to scan a series.
+//! planner with stale statistics can choose to scan a series. A row's notes share the column of its reason.
 
 use std::ops::Range;
 use std::slice::from_ref;
 
 use async_trait::async_trait;
-use fahao_core::ledger::{Bytes, Changes, Lookup, Row, Sheet, Void};
+use fahao_core::ledger::{Bytes, Changes, Lookup, Notes, Row, Sheet, Stretch, Void};
 use sha2::{Digest, Sha256};
 
 use super::conflicts::Conflicts;
 use super::driver::{self, Fault, Reply};
-use super::schema::{COUNTERS, LEDGERS};
+use super::schema::{COUNTERS, LEDGERS, RECORDS};
 use super::{Attempt, Dialect, Sql};
 use crate::{Decide, Error, Ledgers, Result, Stamped};
 
@@ -35,6 +35,10 @@ pub(super) fn of_series<D: Dialect>(space: &str, series: &[u8]) -> String {
     format!("space = {} AND series = {}", D::literal(space.as_bytes()), D::literal(series))
 }
 
+fn within<D: Dialect>(space: &str, series: &[u8], Range { start, end }: &Range<u64>) -> String {
+    format!("{} AND value >= {start} AND value < {end}", of_series::<D>(space, series))
+}
+
 fn select<D: Dialect>(space: &str, lookup: &Lookup) -> Option<String> {
     let condition = match lookup {
         Lookup::References(_, references) if references.is_empty() => return None,
@@ -42,35 +46,55 @@ fn select<D: Dialect>(space: &str, lookup: &Lookup) -> Option<String> {
             let hash = |reference: &Bytes| D::literal(&hash(&[space.as_bytes(), series, reference]));
             format!("ref_hash IN ({})", references.iter().map(hash).collect::<Vec<_>>().join(","))
         }
+        Lookup::Values(_, values) if values.is_empty() => return None,
+        Lookup::Values(series, values) => {
+            let values = values.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
+            let rows = format!("{LEDGERS} WHERE {}", of_series::<D>(space, series));
+            return Some(select_from::<D>(&D::with_values(&rows, &values)));
+        }
         Lookup::Last(series, below) => {
             format!("{} AND value < {below} ORDER BY value DESC LIMIT 1", of_series::<D>(space, series))
         }
-        Lookup::Range(series, Range { start, end }, limit) => format!(
-            "{} AND value >= {start} AND value < {end} ORDER BY value LIMIT {limit}",
-            of_series::<D>(space, series)
+        Lookup::Range(series, values, limit) => {
+            format!("{} ORDER BY value LIMIT {limit}", within::<D>(space, series, values))
+        }
+        Lookup::Id(series, values, id) => {
+            let id = D::literal(id.as_bytes());
+            format!("{} AND id = {id} ORDER BY value LIMIT 1", within::<D>(space, series, values))
+        }
+        Lookup::Later(series, limit) => format!(
+            "space = {} AND series > {} ORDER BY series, value LIMIT {}",
+            D::literal(space.as_bytes()),
+            D::literal(series),
+            (D::KEY_WORDS.limit)(*limit)
         ),
+        Lookup::Record(..) => return None,
     };
     Some(select_where::<D>(&condition))
 }
 
 /// A query for rows that [`parse`] reads.
 pub(super) fn select_where<D: Dialect>(condition: &str) -> String {
+    select_from::<D>(&format!("{LEDGERS} WHERE {condition}"))
+}
+
+fn select_from<D: Dialect>(rows: &str) -> String {
     let texts = ["series", "ref", "id", "reason"].map(D::to_hex).join(", ");
-    format!("SELECT 'row', {texts}, value, period_from, time_ms, void_ms FROM {LEDGERS} WHERE {condition}")
+    format!("SELECT 'row', {texts}, value, period_from, time_ms, void_ms FROM {rows}")
 }
 
 pub(super) fn parse(cells: &driver::Row) -> Option<Row> {
     let bytes = |column| const_hex::decode(cells.optional(column).unwrap_or_default()).ok();
-    let text = |column| Some(String::from_utf8_lossy(&bytes(column)?).into_owned());
-    let reason = text(4)?;
+    let (reason, notes) = Notes::unpack(&bytes(4)?)?;
     Some(Row {
         series: bytes(1)?.into(),
         reference: Some(bytes(2)?).filter(|reference| !reference.is_empty()).map(Bytes::from),
-        id: text(3)?,
+        id: String::from_utf8_lossy(&bytes(3)?).into_owned(),
         value: cells.number(5)?.try_into().ok()?,
         first: cells.number(6)?.try_into().ok()?,
         time_ms: cells.number(7)?,
         void: cells.number(8).map(|time_ms| Void { time_ms, reason }),
+        notes,
     })
 }
 
@@ -83,7 +107,7 @@ fn values<D: Dialect>(space: &str, row: &Row) -> [String; 8] {
         Some(D::literal(row.id.as_bytes())),
         Some(row.time_ms.to_string()),
         void.map(|void| void.time_ms.to_string()),
-        void.map(|void| D::literal(void.reason.as_bytes())),
+        row.notes.pack(void.map(|void| &*void.reason)).map(|packed| D::literal(&packed)),
         reference.map(|reference| D::literal(&hash(&[space.as_bytes(), &row.series, reference]))),
         void.map(|_| D::literal(&void_hash(space, &row.series, row.value))),
     ];
@@ -96,8 +120,13 @@ fn writes<D: Dialect>(space: &str, Changes { changed, added, counted }: &Changes
         format!("UPDATE {LEDGERS} SET {assignments} WHERE {series} AND value = {}", row.value)
     };
     // First, so that a reference can pass from any row to any other.
-    let mut statements: Vec<_> =
-        changed.iter().skip(1).map(|row| update(row, "ref_hash = NULL".into())).collect();
+    let may_pass = changed.iter().any(|row| row.reference.is_some());
+    let mut statements: Vec<_> = changed
+        .iter()
+        .skip(1)
+        .filter(|_| may_pass)
+        .map(|row| update(row, "ref_hash = NULL".into()))
+        .collect();
     statements.extend(changed.iter().map(|row| {
         let assignments =
             COLUMNS.iter().zip(values::<D>(space, row)).map(|(name, value)| format!("{name} = {value}"));
@@ -128,8 +157,23 @@ fn reads<D: Dialect>(space: &str, lookups: &[Lookup], sign: Option<&str>) -> Str
     let now = format!("SELECT 'now', {}, {}", D::NOW_UNIX_MS, sign.unwrap_or("NULL"));
     let selects = lookups.iter().filter_map(|lookup| select::<D>(space, lookup));
     // Last, so that it counts all the rows.
-    let count = format!("SELECT 'count', value FROM {COUNTERS} WHERE name = {}", D::name_literal(space));
-    [now].into_iter().chain(selects).chain([count]).collect::<Vec<_>>().join("; ")
+    [now].into_iter().chain(selects).chain([count::<D>(space, lookups)]).collect::<Vec<_>>().join("; ")
+}
+
+/// The statement that reads a ledger's count, and with it any record among `lookups`.
+fn count<D: Dialect>(space: &str, lookups: &[Lookup]) -> String {
+    let name = D::name_literal(space);
+    let Some(Lookup::Record(space, key, known)) =
+        lookups.iter().find(|one| matches!(one, Lookup::Record(..)))
+    else {
+        return format!("SELECT 'count', value, NULL, NULL FROM {COUNTERS} WHERE name = {name}");
+    };
+    let (space, key, known) =
+        (D::name_literal(space), D::name_literal(key), known.map_or(-1, u64::cast_signed));
+    format!(
+        "SELECT 'count', c.value, r.value, r.version FROM {COUNTERS} c LEFT JOIN {RECORDS} r \
+         ON r.space = {space} AND r.name = {key} AND r.version <> {known} WHERE c.name = {name}"
+    )
 }
 
 fn tagged<'a>(reply: &'a Reply, tag: &'a str) -> impl Iterator<Item = &'a driver::Row> {
@@ -143,7 +187,10 @@ fn sheet(space: &str, reply: &Reply) -> Result<(Sheet, Option<String>)> {
     let rows: Option<Vec<Row>> = tagged(reply, "row").map(parse).collect();
     let rows = rows.ok_or_else(|| Error::bad_row(space, format!("has a damaged row in {LEDGERS}")))?;
     let mut sheet = Sheet::new(rows, now_ms);
-    sheet.count = tagged(reply, "count").find_map(|cells| cells.number(1)).map_or(0, i64::unsigned_abs);
+    if let Some(cells) = tagged(reply, "count").next() {
+        sheet.count = cells.number(1).map_or(0, i64::unsigned_abs);
+        sheet.record = cells.number(3).map(|version| (cells.text(2), version.cast_unsigned()));
+    }
     Ok((sheet, sign.map(str::to_owned)))
 }
 
@@ -232,5 +279,24 @@ impl<D: Dialect> Ledgers for Sql<D> {
         let [from, to] = [values.start, values.end].map(|value| D::literal(&void_hash(space, series, value)));
         let sql = format!("SELECT count(*) FROM {LEDGERS} WHERE void_hash >= {from} AND void_hash < {to}");
         self.run(&sql, &[]).await?.number().map(i64::unsigned_abs)
+    }
+
+    async fn stretch(
+        &self,
+        space: &str,
+        series: &[u8],
+        values: Range<u64>,
+        limit: usize,
+    ) -> Result<Option<Stretch>> {
+        let limit = (D::KEY_WORDS.limit)(limit);
+        let rows =
+            format!("{LEDGERS} WHERE {} ORDER BY value LIMIT {limit}", within::<D>(space, series, &values));
+        let sql = format!("SELECT count(*), min(value), max(value) FROM (SELECT value FROM {rows}) stretch");
+        let stretch = |cells: &driver::Row| {
+            let [count, lowest, highest] =
+                [0, 1, 2].map(|column| cells.number(column).map(i64::unsigned_abs));
+            Some(Stretch { count: count?, lowest: lowest?, highest: highest? })
+        };
+        Ok(self.run(&sql, &[]).await?.rows.first().and_then(stretch))
     }
 }

@@ -112,6 +112,11 @@ trait Dialect: Dial + Sized {
     /// The same for the name of one of fahao's own counters.
     fn name_literal(name: &str) -> String;
 
+    /// What follows FROM for those of `rows`, a table with a condition, whose `value` is among `values`.
+    fn with_values(rows: &str, values: &str) -> String {
+        format!("{rows} AND value IN ({values})")
+    }
+
     /// A column of bytes in hexadecimal.
     fn to_hex(column: &str) -> String {
         format!("hex({column})")

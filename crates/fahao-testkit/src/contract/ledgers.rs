@@ -1,7 +1,7 @@
 //! The contract of ledgers: rows come back as they were written, and a lock lets one writer in at a time.
 
-use fahao_store::ledger::{Bytes, Lookup, Row, Sheet, Void};
-use fahao_store::{COUNTER_END, ErrorKind, Ledgers, Stamped, Table};
+use fahao_store::ledger::{Bytes, Date, Lookup, Notes, Row, Sheet, Stretch, Void};
+use fahao_store::{COUNTER_END, ErrorKind, Ledgers, Stamped, Store, Table};
 use futures_util::future::join_all;
 
 use super::{ODD_NAMES, open, refusal, stamp_of};
@@ -22,7 +22,16 @@ async fn change(
 
 fn row(series: &Bytes, value: u64, reference: &[u8]) -> Row {
     let (series, reference) = (series.clone(), Some(reference.into()));
-    Row { series, value, first: 1, reference, id: "é?'".repeat(270), time_ms: 7, void: None }
+    Row {
+        series,
+        value,
+        first: 1,
+        reference,
+        id: "é?'".repeat(270),
+        time_ms: 7,
+        void: None,
+        notes: Notes::default(),
+    }
 }
 
 pub(super) async fn check(url: &str) {
@@ -46,6 +55,7 @@ pub(super) async fn check(url: &str) {
     stamps.push(open(url).ledgers().unwrap().read_rows(SPACE, &head).await.unwrap().stamp);
     assert_eq!(stamps, [stamp; 2]);
     rows_come_back_as_they_were_written(ledgers).await;
+    a_record_is_read_only_once_it_has_changed(&*store).await;
     racing_nodes_take_turns(url).await;
 }
 
@@ -65,6 +75,9 @@ async fn rows_come_back_as_they_were_written(ledgers: &dyn Ledgers) {
 
         let [one, two, three, ..] = &mut rows[..] else { unreachable!() };
         std::mem::swap(&mut one.reference, &mut two.reference);
+        one.notes.date = Date::new(2026, 12, 31).ok();
+        two.id = "it's".into();
+        three.notes = Notes { date: one.notes.date, imported: true, erased: true, era: i64::MAX };
         three.reference = None;
         three.void = Some(Void { time_ms: 9, reason: "\0因".repeat(256) });
         change(ledgers, &all, |sheet| rows.iter().for_each(|row| sheet.put(row.clone()))).await.unwrap();
@@ -72,11 +85,40 @@ async fn rows_come_back_as_they_were_written(ledgers: &dyn Ledgers) {
         assert_eq!(read(&[Lookup::References(series.clone(), references[..1].into())]).await, rows[1..2]);
         assert_eq!(read(&[Lookup::Last(series.clone(), rows[5].value)]).await, rows[4..5]);
         assert_eq!(read(&[Lookup::Range(series.clone(), rows[2].value..rows[9].value, 3)]).await, rows[2..5]);
+        let (first, last) = (rows[0].value, rows[rows.len() - 1].value);
+        assert_eq!(read(&[Lookup::Values(series.clone(), vec![1, first + 3, first + 4])]).await, rows[3..5]);
+        assert_eq!(read(&[Lookup::Id(series.clone(), 0..COUNTER_END, "it's".into())]).await, rows[1..2]);
+        for (values, limit, expected) in [
+            (0..COUNTER_END, 3, Some(Stretch { count: 3, lowest: first, highest: first + 2 })),
+            (last..COUNTER_END, 3, Some(Stretch { count: 1, lowest: last, highest: last })),
+            (0..first, 3, None),
+        ] {
+            assert_eq!(ledgers.stretch(SPACE, series, values, limit).await.unwrap(), expected);
+        }
         for (values, count) in [(0..COUNTER_END, 1), (0..rows[2].value, 0), (rows[2].value..rows[3].value, 1)]
         {
             assert_eq!(ledgers.count_voids(SPACE, series, values).await.unwrap(), count);
         }
     }
+    let mut all = [&references[0], &references[1], &references[references.len() - 1]];
+    all.sort();
+    for (after, expected) in [(&Bytes::default(), &all[..1]), (all[1], &all[2..]), (all[2], &[])] {
+        let sheet = ledgers.read_rows(SPACE, &[Lookup::Later(after.clone(), 1)]).await.unwrap().value;
+        assert_eq!(sheet.rows().map(|row| &row.series).collect::<Vec<_>>(), expected);
+    }
+}
+
+async fn a_record_is_read_only_once_it_has_changed(store: &dyn Store) {
+    let read = async |known| {
+        let lookups = [Lookup::Record("books", SPACE.into(), known)];
+        store.ledgers().unwrap().read_rows(SPACE, &lookups).await.unwrap().value.record
+    };
+    assert_eq!(read(None).await, None);
+    let version = store.swap("books", SPACE, None, "发票").await.unwrap().unwrap().value;
+    for known in [None, Some(version ^ 1)] {
+        assert_eq!(read(known).await, Some(("发票".into(), version)));
+    }
+    assert_eq!(read(Some(version)).await, None);
 }
 
 async fn racing_nodes_take_turns(url: &str) {

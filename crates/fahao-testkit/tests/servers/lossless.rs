@@ -58,7 +58,16 @@ async fn append(store: &dyn Store, series: u8) -> u64 {
         assert_eq!(stamp, None);
         value = sheet.rows().map(|row| row.value).max().unwrap_or(0) + 1;
         let series = both[usize::from(series)].clone();
-        sheet.put(Row { series, value, first: 1, reference: None, id: "id".into(), time_ms: 7, void: None });
+        sheet.put(Row {
+            series,
+            value,
+            first: 1,
+            reference: None,
+            id: "id".into(),
+            time_ms: 7,
+            void: None,
+            notes: Default::default(),
+        });
         sheet.changes()
     };
     store.ledgers().unwrap().change_rows("l", &both.each_ref().map(Lookup::head), &mut decide).await.unwrap();

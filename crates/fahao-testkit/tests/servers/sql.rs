@@ -91,6 +91,7 @@ async fn ledgers_do_not_deadlock_whatever_the_default_isolation() {
                     id: "id".into(),
                     time_ms: 7,
                     void: None,
+                    notes: Default::default(),
                 });
                 sheet.changes()
             };

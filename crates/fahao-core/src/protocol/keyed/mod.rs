@@ -32,6 +32,8 @@ pub struct Bounds {
     start: u64,
     /// Whether any key may have had numbers that the store has lost.
     is_skipping: bool,
+    /// What can be done for more numbers.
+    remedy: &'static str,
 }
 
 impl Bounds {
@@ -47,6 +49,7 @@ impl Bounds {
             zero: numbering.value(period, 0),
             start,
             is_skipping: unlifted > 0,
+            remedy: numbering.remedy(),
         }
     }
 

@@ -191,12 +191,13 @@ impl Draft<'_> {
     }
 
     fn exhausted(&self, left: u64) -> Error {
-        let cure = if self.bounds.zero > 0 { "wait for the next period" } else { "raise max" };
+        let cure = if self.bounds.zero > 0 { "wait for the next period, " } else { "" };
         error!(
             Exhausted,
-            "the key {} has {left} numbers left up to its last, {}; ask for fewer, {cure}, or use a wider sequence",
+            "the key {} has {left} numbers left up to its last, {}; ask for fewer, {cure}or {}",
             self.key,
-            self.last_number()
+            self.last_number(),
+            self.bounds.remedy
         )
     }
 }

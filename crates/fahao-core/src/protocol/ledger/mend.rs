@@ -1,36 +1,66 @@
 //! Putting rows back into a ledger that has lost them.
 //!
 //! No step leaves a hole: a number below one that is put back becomes a void without a reference,
-//! which gives way if that number's own row comes later.
+//! which gives way if that number's own row comes later. An imported row stands alone, and has none put below it.
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::Deserialize;
-
 use super::Rules;
 use crate::counter::COUNTER_END;
-use crate::ledger::{Bytes, Lookup, Row, Sheet, Void, reference};
-use crate::{Result, refuse};
+use crate::ledger::{Bytes, Lookup, Notes, Row, Sheet, Void};
 
 /// How many values one transaction goes through, in how many series at most.
 const VALUES_A_STEP: u64 = 512;
 const SERIES_A_STEP: usize = 32;
-/// An operator who names a number so far beyond the last has mistyped it.
-const MOST_UNCLAIMED: u64 = 100_000;
 const UNCLAIMED: &str = "nobody claimed this number after the store had lost writes";
+/// The label in the ID of such a number.
+const NO_LABEL: &str = "VOID";
 
-/// An operator's word that a number was given out.
-#[derive(Clone, Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Claim {
-    /// The ID.
-    pub id: String,
-    /// The reference that it was given for. Without one, the number becomes void unless it has an entry.
-    #[serde(rename = "ref")]
-    pub reference: Option<String>,
-    /// Its key, if the ledger has keys and the ID does not show it.
-    pub key: Option<String>,
+/// How a row that is to be put in stands to those that are there.
+pub(super) enum Relation<'a> {
+    /// Its place is free, and so is its reference.
+    Free,
+    /// The row in its place is the same entry.
+    Same(&'a Row),
+    /// This row has its number or its reference.
+    Contradicted(&'a Row),
+}
+
+impl<'a> Relation<'a> {
+    pub fn of(ours: &Row, sheet: &'a Sheet) -> Self {
+        let elsewhere = ours.reference.as_ref().and_then(|reference| sheet.of(&ours.series, reference));
+        match sheet.at(&ours.series, ours.value) {
+            Some(stored) if !ours.is_claimed() => Self::Same(stored),
+            Some(stored) if stored.is_claimed() => {
+                let was_erased = stored.notes.erased && ours.notes.era <= stored.notes.era;
+                let is_same = was_erased || ours.notes.erased || stored.reference == ours.reference;
+                if is_same { Self::Same(stored) } else { Self::Contradicted(stored) }
+            }
+            _ => elsewhere.map_or(Self::Free, Self::Contradicted),
+        }
+    }
+}
+
+/// The `stored` row with what `ours`, which is the same entry, has gained.
+pub(super) fn joined(stored: &Row, ours: &Row) -> Row {
+    let void = stored.void.clone().or(ours.void.clone().filter(|_| ours.is_claimed()));
+    let row = Row { void, ..stored.clone() };
+    let is_erased = stored.notes.erased || (ours.notes.erased && stored.notes.era <= ours.notes.era);
+    if is_erased { row.erased() } else { row }
+}
+
+/// What shows how each of `rows` stands to those that are there.
+pub fn places<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<Lookup> {
+    let mut of_series: BTreeMap<&Bytes, (Vec<u64>, Vec<Bytes>)> = BTreeMap::new();
+    for row in rows {
+        let (values, references) = of_series.entry(&row.series).or_default();
+        values.push(row.value);
+        references.extend(row.reference.clone());
+    }
+    let lookups = |(series, (values, references)): (&Bytes, _)| {
+        [Lookup::Values(series.clone(), values), Lookup::References(series.clone(), references)]
+    };
+    of_series.into_iter().flat_map(lookups).collect()
 }
 
 /// The way through one period of one series.
@@ -47,6 +77,8 @@ struct Walk {
 /// Rows on their way back.
 #[derive(Clone, Debug)]
 pub struct Mending {
+    /// These come first, since the others may go on from them.
+    imported: VecDeque<Row>,
     walks: VecDeque<Walk>,
     /// Whether these rows take the place of others, which then can have been answered to nobody.
     prevails: bool,
@@ -58,17 +90,22 @@ impl Mending {
     /// Puts back `rows`, of which no two have one place.
     pub fn new(rows: impl IntoIterator<Item = Row>, prevails: bool) -> Self {
         let mut periods: BTreeMap<(Bytes, u64), Vec<Row>> = BTreeMap::new();
-        rows.into_iter()
+        let (imported, assigned): (VecDeque<_>, _) = rows.into_iter().partition(|row| row.notes.imported);
+        assigned
+            .into_iter()
             .for_each(|row| periods.entry((row.series.clone(), row.first)).or_default().push(row));
         let walk = |((series, first), mut due): (_, Vec<Row>)| {
             due.sort_by_key(|row| row.value);
             Walk { series, first, at: due[0].value, due: due.into() }
         };
-        Self { walks: periods.into_iter().map(walk).collect(), prevails, conflicts: Vec::new() }
+        Self { imported, walks: periods.into_iter().map(walk).collect(), prevails, conflicts: Vec::new() }
     }
 
     /// What the next step has to read; nothing once all is done.
     pub fn lookups(&self) -> Vec<Lookup> {
+        if !self.imported.is_empty() {
+            return places(self.imported.iter().take(VALUES_A_STEP as usize));
+        }
         let of_walk = |walk: &Walk| {
             let values = walk.at..walk.at.saturating_add(self.stride()).min(COUNTER_END);
             let due = walk.due.iter().take_while(|row| values.contains(&row.value));
@@ -88,6 +125,13 @@ impl Mending {
 
     /// Takes one step on the `sheet` of its [`lookups`](Self::lookups). Returns what remains once that is committed.
     pub fn step(mut self, rules: &Rules, sheet: &mut Sheet) -> Self {
+        if !self.imported.is_empty() {
+            let rest = self.imported.split_off(self.imported.len().min(VALUES_A_STEP as usize));
+            for ours in std::mem::replace(&mut self.imported, rest) {
+                self.settle(ours, rules, sheet).into_iter().for_each(|row| sheet.put(row));
+            }
+            return self;
+        }
         let (stride, count) = (self.stride(), self.walks.len().min(SERIES_A_STEP));
         for mut walk in self.walks.drain(..count).collect::<Vec<_>>() {
             if self.go(&mut walk, stride, rules, sheet) {
@@ -101,9 +145,12 @@ impl Mending {
     fn go(&mut self, walk: &mut Walk, stride: u64, rules: &Rules, sheet: &mut Sheet) -> bool {
         let period = rules.split(walk.at).0;
         let is_in_period = |row: &&Row| rules.split(row.value).0 == period;
-        let before = sheet.last(&walk.series, walk.at).filter(is_in_period).cloned();
+        // Further below lie the holes of an import.
+        let is_in_reach = |row: &&Row| row.value + 1 >= walk.first;
+        let before = sheet.last(&walk.series, walk.at).filter(is_in_period).filter(is_in_reach).cloned();
         let first = before.as_ref().map_or(walk.first, |before| before.first);
         let from = before.as_ref().map_or(first, |before| before.value + 1).min(walk.at);
+        let mut is_after_import = before.as_ref().is_some_and(|before| before.notes.imported);
         let mut time_ms = before.map(|before| before.time_ms);
         let (end, mut is_moving_times) = (from.saturating_add(stride), false);
         for value in from..end {
@@ -111,18 +158,20 @@ impl Mending {
             let ours = walk.due.pop_front_if(|row| row.value == value);
             let is_ours = ours.is_some();
             let earliest_ms = time_ms.unwrap_or(rules.earliest_ms(period));
-            let mut row = match (self.settle(ours, stored.as_ref(), rules, sheet), stored) {
+            let mut row = match (ours.and_then(|ours| self.settle(ours, rules, sheet)), stored) {
                 (Some(row), _) | (None, Some(row)) => row,
                 (None, None) if walk.due.is_empty() && !is_ours => return false,
                 (None, None) => rules.unclaimed(&walk.series, (first, value), earliest_ms, sheet.now_ms),
             };
-            let least_ms = match row.time_ms == 0 || row.reference.is_none() {
+            let least_ms = match row.time_ms == 0 || !row.is_claimed() {
                 true => earliest_ms,
+                false if is_after_import || row.notes.imported => 0,
                 false => time_ms.filter(|before_ms| !rules.may_fall(*before_ms, row.time_ms)).unwrap_or(0),
             };
             is_moving_times = is_ours || row.time_ms < least_ms;
             row.time_ms = row.time_ms.max(least_ms);
-            time_ms = Some(row.time_ms).filter(|_| row.reference.is_some() || time_ms.is_some());
+            time_ms = Some(row.time_ms).filter(|_| row.is_claimed() || time_ms.is_some());
+            is_after_import = row.notes.imported;
             sheet.put(Row { first, ..row });
         }
         match walk.due.front() {
@@ -133,36 +182,26 @@ impl Mending {
         rules.split(walk.at).0 == period
     }
 
-    /// The row that `ours` makes of the one `stored` in its place, if it changes that.
-    fn settle(
-        &mut self,
-        ours: Option<Row>,
-        stored: Option<&Row>,
-        rules: &Rules,
-        sheet: &mut Sheet,
-    ) -> Option<Row> {
-        let ours = ours?;
-        let Some(reference) = &ours.reference else {
-            return (stored.is_none() && ours.void.is_some()).then_some(ours);
-        };
-        if let Some(stored) = stored.filter(|stored| stored.reference == ours.reference) {
-            return Some(Row { void: stored.void.clone().or(ours.void), ..stored.clone() });
+    /// The row that `ours` makes of the one in its place, if it changes that.
+    fn settle(&mut self, ours: Row, rules: &Rules, sheet: &mut Sheet) -> Option<Row> {
+        let ours = rules.veiled(ours);
+        match Relation::of(&ours, sheet) {
+            Relation::Same(stored) => Some(joined(stored, &ours)),
+            Relation::Free => Some(ours).filter(|ours| ours.is_claimed() || ours.void.is_some()),
+            Relation::Contradicted(_) if self.prevails => {
+                let elsewhere =
+                    ours.reference.as_ref().and_then(|reference| sheet.of(&ours.series, reference));
+                if let Some(other) = elsewhere.cloned() {
+                    let place = (other.first, other.value);
+                    sheet.put(rules.unclaimed(&other.series, place, other.time_ms, sheet.now_ms));
+                }
+                Some(ours)
+            }
+            Relation::Contradicted(_) => {
+                self.conflicts.push(ours);
+                None
+            }
         }
-        let elsewhere = sheet.of(&ours.series, reference).cloned();
-        let is_contradicted = elsewhere.is_some() || stored.is_some_and(|stored| stored.reference.is_some());
-        if is_contradicted && !self.prevails {
-            self.conflicts.push(ours);
-            return None;
-        }
-        if let Some(other) = elsewhere {
-            sheet.put(rules.unclaimed(
-                &other.series,
-                (other.first, other.value),
-                other.time_ms,
-                sheet.now_ms,
-            ));
-        }
-        Some(ours)
     }
 }
 
@@ -175,49 +214,13 @@ impl Rules {
     fn unclaimed(&self, series: &Bytes, (first, value): (u64, u64), time_ms: i64, now_ms: i64) -> Row {
         Row {
             series: series.clone(),
-            id: self.print(series, value, time_ms),
+            id: self.print(series, NO_LABEL, value, self.time_shown(value, time_ms)),
             reference: None,
             void: Some(Void { time_ms: now_ms.max(time_ms), reason: UNCLAIMED.into() }),
             value,
             first,
             time_ms,
+            notes: Notes::default(),
         }
-    }
-
-    /// The row that an operator means. It takes the time of the one before it.
-    pub fn claimed(&self, claim: &Claim) -> Result<Row> {
-        let (value, parts) = self.read(&claim.id)?;
-        if parts.key.is_some() && claim.key.is_some() && parts.key != claim.key {
-            refuse!(BadRequest, "{:?} shows another key than the one given with it", claim.id);
-        }
-        let period = self.split(value).0;
-        Ok(Row {
-            series: self.series(claim.key.as_ref().or(parts.key.as_ref()).map(String::as_bytes))?,
-            reference: claim.reference.as_ref().map(|text| reference(text.as_bytes())).transpose()?,
-            id: parts.text,
-            value,
-            first: self.join(period, self.first_number(period))?.min(value),
-            time_ms: 0,
-            void: None,
-        })
-    }
-
-    /// Refuses a claim that cannot be meant, given the `sheet` with the last row at or below it.
-    pub fn check_claim(&self, row: &Row, sheet: &Sheet) -> Result<()> {
-        let period = self.split(row.value).0;
-        let latest_ms = self.setbacks.iter().map(|setback| setback.from_unix_ms).fold(sheet.now_ms, i64::max);
-        if period > self.period_at(latest_ms) {
-            refuse!(BadRequest, "the period of {:?} has not begun; look for a typo", row.id);
-        }
-        let last = sheet.last(&row.series, row.value + 1).filter(|last| self.split(last.value).0 == period);
-        let unclaimed = row.value - last.map_or(row.first, |last| last.value);
-        if unclaimed > MOST_UNCLAIMED {
-            refuse!(
-                BadRequest,
-                "{:?} would make {unclaimed} numbers void; look for a typo, or go up to it in steps of {MOST_UNCLAIMED}",
-                row.id
-            );
-        }
-        Ok(())
     }
 }

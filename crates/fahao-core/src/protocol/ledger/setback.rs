@@ -17,9 +17,8 @@ impl Rules {
 
     /// The value after the period of `now_ms`, if entries of a wrong date may lie beyond it.
     pub fn horizon(&self, now_ms: i64) -> Option<u64> {
-        let periods =
-            self.periods().filter(|_| self.setbacks.iter().any(|setback| now_ms < setback.from_unix_ms))?;
-        Some(periods.join(periods.at(now_ms).0 + 1, 0).unwrap_or(COUNTER_END))
+        self.periods().filter(|_| self.setbacks.iter().any(|setback| now_ms < setback.from_unix_ms))?;
+        Some(self.values_of(self.period_at(now_ms)).end)
     }
 
     /// The time of what is done at `now_ms` after `row`.

@@ -32,8 +32,8 @@ pub struct EntryMemory {
 impl EntryMemory {
     /// Remembers that `row` of the ledger `space` was shown.
     pub fn note(&mut self, space: &Arc<str>, row: &Row, activity: u64) {
-        // A row only gains a reference or a void, and replies may be noted in any order.
-        let rank = |row: &Row| (row.reference.is_some(), row.void.is_some());
+        // A row is only claimed, voided or erased, and replies may be noted in any order.
+        let rank = |row: &Row| (row.is_claimed(), row.void.is_some(), row.notes.erased);
         let place = (space.clone(), row.series.clone(), row.value);
         match self.rows.get(&place) {
             Some((known, _)) if known == row || rank(row) < rank(known) => return,
@@ -68,6 +68,17 @@ impl EntryMemory {
             self.rows.iter().filter(|(place, (_, activity))| *activity >= since && *place.0 == *space);
         let is_all = self.forgotten.get(space).is_none_or(|forgotten| *forgotten < since);
         (recent.map(|(_, (row, _))| row.clone()).collect(), is_all)
+    }
+
+    /// Erases the rows of `space` that `is_due`.
+    pub fn erase(&mut self, space: &str, is_due: impl Fn(&Row) -> bool) {
+        for (_, (row, _)) in
+            self.rows.iter_mut().filter(|(place, (row, _))| *place.0 == *space && is_due(row))
+        {
+            self.bytes -= bytes(row);
+            *row = row.clone().erased();
+            self.bytes += bytes(row);
+        }
     }
 
     /// Drops `rows`, which a store has settled otherwise.

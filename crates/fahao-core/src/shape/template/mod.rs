@@ -1,7 +1,7 @@
-//! Templates: literal text around a key, a date, a number and a check character.
+//! Templates: literal text around a key, a label, a date, a number and a check character.
 //!
-//! Invariant: one text has one reading. Only the number and the key have no fixed width, and where
-//! both lack one, a literal parts them.
+//! Invariant: one text has one reading. Only the number, the key and the label have no fixed width, and
+//! a literal parts any two that lack one.
 
 mod read;
 
@@ -11,6 +11,7 @@ use super::alphabet::Alphabet;
 use super::calendar::{Digits, FIELDS, Field, Year, YearStart};
 use super::check::Standard;
 use crate::definition::Reset;
+use crate::limits::MAX_LABEL_CHARS;
 use crate::{Result, error, refuse};
 
 const MAX_TEMPLATE_CHARS: usize = 128;
@@ -25,6 +26,16 @@ enum Piece {
     /// By a published rule, or else by the alphabet's own.
     Check(Option<Standard>),
     Key,
+    Label,
+}
+
+/// The callers' texts in an ID. One that its template does not print is ignored.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Texts<'a> {
+    /// For `{key}`.
+    pub key: &'a str,
+    /// For `{label}`.
+    pub label: &'a str,
 }
 
 /// A parsed template.
@@ -38,14 +49,14 @@ pub struct Template {
 }
 
 impl Piece {
-    /// How many characters it prints, where the number takes `digits`. A key counts as none.
+    /// How many characters it prints, where the number takes `digits`. A key or a label counts as none.
     fn width(&self, digits: usize) -> usize {
         match self {
             Self::Literal(_) => 1,
             Self::Date(field) => field.width(),
             Self::Number => digits,
             Self::Check(standard) => standard.map_or(1, Standard::width),
-            Self::Key => 0,
+            Self::Key | Self::Label => 0,
         }
     }
 }
@@ -105,6 +116,7 @@ impl Template {
                 standard => self.pieces.push(Piece::Check(standard)),
             },
             ("key", "") => self.pieces.push(Piece::Key),
+            ("label", "") => self.pieces.push(Piece::Label),
             ("id", width) => {
                 self.pieces.push(Piece::Number);
                 self.width = width.parse().ok().filter(|width| (1..=MAX_WIDTH).contains(width));
@@ -115,7 +127,7 @@ impl Template {
             ("date", pattern) if pattern.contains('%') => self.add_date(pattern)?,
             _ => refuse!(
                 BadRequest,
-                "the format has no field {{{field}}}; use {{id:6}}, {{date:%Y%m%d}}, {{key}} or {{check}}"
+                "the format has no field {{{field}}}; use {{id:6}}, {{date:%Y%m%d}}, {{key}}, {{label}} or {{check}}"
             ),
         }
         Ok(())
@@ -169,19 +181,63 @@ impl Template {
         self.pieces.contains(&Piece::Key)
     }
 
-    /// Refuses a template in which two keys could print the same text.
-    pub fn check_key_stands_apart(&self) -> Result<()> {
-        let is_open = |piece: &Piece| matches!(piece, Piece::Key | Piece::Number);
-        let is_parting =
-            |piece: &Piece| matches!(piece, Piece::Literal(symbol) if self.alphabet.value(*symbol).is_none());
-        let gaps: Vec<_> = self.pieces.split(is_open).collect();
-        match gaps[..] {
-            [_, _] => Ok(()),
-            [_, between, _] if self.width.is_some() || between.iter().any(is_parting) => Ok(()),
-            _ => refuse!(
+    pub fn has_label(&self) -> bool {
+        self.pieces.contains(&Piece::Label)
+    }
+
+    /// For each two neighbours without a fixed width, the literals between them that can tell where one ends.
+    fn partings(&self) -> Vec<Vec<char>> {
+        let is_open = |piece: &Piece| match piece {
+            Piece::Key | Piece::Label => true,
+            Piece::Number => self.width.is_none(),
+            _ => false,
+        };
+        let has_both = self.has_key() && self.has_label();
+        let parting = |piece: &Piece| match piece {
+            Piece::Literal(symbol) if has_both && symbol.is_alphanumeric() => None,
+            Piece::Literal(symbol) if self.alphabet.value(*symbol).is_none() => Some(*symbol),
+            _ => None,
+        };
+        let mut gaps: Vec<_> = self.pieces.split(is_open).skip(1).collect();
+        gaps.pop();
+        gaps.iter().map(|gap| gap.iter().filter_map(parting).collect()).collect()
+    }
+
+    /// Refuses a template in which two keys or labels could print the same text.
+    pub fn check_texts_stand_apart(&self) -> Result<()> {
+        let is_repeated = |wanted: Piece| self.pieces.iter().filter(|piece| **piece == wanted).count() > 1;
+        if is_repeated(Piece::Key) || is_repeated(Piece::Label) || self.partings().iter().any(Vec::is_empty) {
+            let (field, others) = match (self.has_key(), self.has_label()) {
+                (true, true) => ("label", "{key} and {id} as in {key}-{label}-{id}"),
+                (true, false) => ("key", "{id} as in {key}-{id}"),
+                (false, _) => ("label", "{id} as in {label}-{id}"),
+            };
+            refuse!(
                 BadRequest,
-                "two keys could print the same text; use {{key}} once, and part it from {{id}} as in {{key}}-{{id}}"
+                "two {field}s could print the same text; use {{{field}}} once, and part it from {others}"
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses a label that it cannot print, or not so that the ID has one reading.
+    pub fn check_label(&self, label: &str) -> Result<()> {
+        let length = label.chars().count();
+        if !(1..=MAX_LABEL_CHARS).contains(&length)
+            || label.contains(char::is_control)
+            || label.trim() != label
+        {
+            refuse!(
+                BadRequest,
+                "a label has 1 to {MAX_LABEL_CHARS} characters, with no control character and no outer space"
+            );
+        }
+        match self.partings().concat().into_iter().find(|symbol| self.has_key() && label.contains(*symbol)) {
+            Some(symbol) => refuse!(
+                BadRequest,
+                "{symbol:?} parts the label from the key in this format; leave it out of {label:?}"
             ),
+            None => Ok(()),
         }
     }
 
@@ -194,13 +250,18 @@ impl Template {
         self.fields().next().is_some()
     }
 
-    /// The most bytes that it prints, besides the key.
+    /// The most bytes that it prints, besides the key and the label.
     pub fn longest(&self) -> usize {
         let bytes = |piece: &Piece| match piece {
             Piece::Literal(symbol) => symbol.len_utf8(),
             piece => piece.width(self.width.unwrap_or(MAX_DIGITS)),
         };
         self.pieces.iter().map(bytes).sum()
+    }
+
+    /// Whether its date tells the day.
+    pub fn shows_day(&self) -> bool {
+        self.check_names_period(Reset::Daily).is_ok()
     }
 
     /// Refuses a template whose date does not tell the period.
@@ -224,14 +285,15 @@ impl Template {
         Ok(())
     }
 
-    pub fn write(&self, key: &str, time: DateTime, number: u64, out: &mut String) {
+    pub fn write(&self, texts: Texts<'_>, time: DateTime, number: u64, out: &mut String) {
         let (begin, is_checked) = (out.len(), self.pieces.contains(&Piece::Check(None)));
         let mut check = 0;
         for piece in &self.pieces {
             let start = out.len();
             match *piece {
                 Piece::Literal(symbol) => out.push(symbol),
-                Piece::Key => out.push_str(key),
+                Piece::Key => out.push_str(texts.key),
+                Piece::Label => out.push_str(texts.label),
                 Piece::Date(field) => {
                     Alphabet::Decimal.write(self.year_start.value(field, time), field.width(), out)
                 }

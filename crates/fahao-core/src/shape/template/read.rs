@@ -2,7 +2,8 @@
 
 use jiff::civil::DateTime;
 
-use super::{MAX_WIDTH, Piece, Template};
+use super::{MAX_WIDTH, Piece, Template, Texts};
+use crate::limits::MAX_LABEL_CHARS;
 use crate::shape::alphabet::{Alphabet, canonical};
 use crate::{Result, error, refuse};
 
@@ -13,40 +14,58 @@ pub struct Reading {
     pub number: u64,
     /// Empty if the template has none.
     pub key: String,
+    pub label: String,
 }
 
 impl Template {
-    /// Reads a text. One with a key must be as it was printed.
+    /// Reads a text. One with a key or a label must be as it was printed.
     pub fn read(&self, text: &str) -> Result<Reading> {
-        let Some(at) = self.pieces.iter().position(|piece| *piece == Piece::Key) else {
-            return self.read_around(text, String::new());
-        };
+        if !self.has_key() && !self.has_label() {
+            return self.read_around(text, Texts::default());
+        }
         let symbols: Vec<char> = text.chars().collect();
         let mut refusal =
             error!(BadRequest, "{text:?} does not fit the format; give it just as it was issued");
+        let labels = if self.has_label() { 1..=MAX_LABEL_CHARS } else { 0..=0 };
         for digits in self.width.map_or(1..=MAX_WIDTH, |width| width..=width) {
-            let width = |pieces: &[Piece]| pieces.iter().map(|piece| piece.width(digits)).sum::<usize>();
-            let start = width(&self.pieces[..at]);
-            let end = symbols.len().saturating_sub(width(&self.pieces[at..]));
-            let Some(key) = symbols.get(start..end).filter(|key| !key.is_empty()) else { break };
-            let rest: String = symbols[..start].iter().chain(&symbols[end..]).collect();
-            match self.read_around(&rest, key.iter().collect()) {
-                Ok(reading) => {
-                    let mut printed = String::new();
-                    self.write(&reading.key, reading.time, reading.number, &mut printed);
-                    if printed == text {
-                        return Ok(reading);
+            for [key, label, rest] in labels.clone().filter_map(|label| self.divide(&symbols, digits, label))
+            {
+                let texts = Texts { key: &key, label: &label };
+                match self.read_around(&rest, texts) {
+                    Ok(reading) => {
+                        let mut printed = String::new();
+                        self.write(texts, reading.time, reading.number, &mut printed);
+                        if printed == text {
+                            return Ok(reading);
+                        }
                     }
+                    Err(error) if self.width.is_some() => refusal = error,
+                    Err(_) => {}
                 }
-                Err(error) if self.width.is_some() => refusal = error,
-                Err(_) => {}
             }
         }
         Err(refusal)
     }
 
-    /// Reads a `text` from which its `key` has been taken out.
-    fn read_around(&self, text: &str, key: String) -> Result<Reading> {
+    /// The key, the label and the rest of `symbols`, if the number and the label can have these widths.
+    fn divide(&self, mut symbols: &[char], digits: usize, label_width: usize) -> Option<[String; 3]> {
+        let fixed: usize = self.pieces.iter().map(|piece| piece.width(digits)).sum();
+        let key_width =
+            symbols.len().checked_sub(fixed + label_width).filter(|width| (*width > 0) == self.has_key())?;
+        let [mut key, mut label, mut rest] = [const { String::new() }; 3];
+        for piece in &self.pieces {
+            let (text, width) = match piece {
+                Piece::Key => (&mut key, key_width),
+                Piece::Label => (&mut label, label_width),
+                piece => (&mut rest, piece.width(digits)),
+            };
+            text.extend(symbols.split_off(..width)?);
+        }
+        (!self.has_label() || self.check_label(&label).is_ok()).then_some([key, label, rest])
+    }
+
+    /// Reads a `text` from which its `texts` have been taken out.
+    fn read_around(&self, text: &str, texts: Texts<'_>) -> Result<Reading> {
         let width = |piece: &Piece| match piece {
             Piece::Literal(symbol) => canonical(symbol.encode_utf8(&mut [0; 4])).count(),
             piece => piece.width(self.width.unwrap_or(1)),
@@ -77,7 +96,8 @@ impl Template {
                 Piece::Literal(symbol) => {
                     refuse!(BadRequest, "{text:?} does not fit the format: {symbol:?} is missing")
                 }
-                Piece::Key => covered.push_str(&key),
+                Piece::Key => covered.push_str(texts.key),
+                Piece::Label => covered.push_str(texts.label),
                 Piece::Date(field) => dates.push((field, value(Alphabet::Decimal, typed)?)),
                 Piece::Number => number = value(self.alphabet, typed)?,
                 Piece::Check(None) if value(self.alphabet, typed)? == u64::from(check) => {}
@@ -96,7 +116,8 @@ impl Template {
         Ok(Reading {
             time: time.ok_or_else(|| error!(BadRequest, "the date in {text:?} does not exist"))?,
             number,
-            key,
+            key: texts.key.into(),
+            label: texts.label.into(),
         })
     }
 }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use fahao_core::ledger::{self, Act, Entry, EntryPage, Listing, Summary};
+use fahao_core::ledger::{self, Act, Entry, EntryPage, Listing, SeriesPage, Summary};
 use fahao_core::limits::check_limit;
 use fahao_core::protocol::ledger::Ask;
+use fahao_core::record::Phase;
 use fahao_core::{Error, Result, error, refuse};
 use fahao_runtime::Book;
 
 use super::Ledger;
+use crate::catalog::retired;
 use crate::generators::batcher::Batcher;
 use crate::generators::{Generator, Numbers};
 
@@ -35,11 +37,17 @@ impl Generator {
     /// Does `act` for a reference. Returns its entry, and whether that is new.
     pub async fn enter(&self, key: Option<&[u8]>, reference: &[u8], act: Act) -> Result<(Entry, bool)> {
         let batcher = self.ledger()?;
-        let rules = batcher.carrier.rules();
         act.check()?;
-        let ask = Ask { series: rules.series(key)?, reference: ledger::reference(reference)?, act };
+        if act != Act::Find && batcher.carrier.record().phase == Phase::Retired {
+            return Err(retired(&self.name));
+        }
+        let ask = Ask {
+            series: batcher.carrier.rules().series(key)?,
+            reference: ledger::reference(reference)?,
+            act,
+        };
         let answer = batcher.take(ask).await?;
-        Ok((rules.entry(&answer.row), answer.is_new))
+        Ok((batcher.carrier.rules().entry(&answer.row), answer.is_new))
     }
 }
 
@@ -52,11 +60,21 @@ impl Book for Generator {
     async fn entries(&self, key: Option<&[u8]>, listing: Listing<'_>) -> Result<EntryPage> {
         let ledger = &self.ledger()?.carrier;
         check_limit(listing.limit as u64)?;
-        ledger.page(ledger.rules().series(key)?, listing).await
+        let series = ledger.rules().series_to_read(key)?;
+        ledger.afresh(|| ledger.page(series.as_ref(), listing)).await
     }
 
     async fn summary(&self, key: Option<&[u8]>, before: Option<&str>, limit: usize) -> Result<Summary> {
         let ledger = &self.ledger()?.carrier;
-        ledger.summary(ledger.rules().series(key)?, before, check_limit(limit as u64)?).await
+        let (series, limit) = (ledger.rules().series_to_read(key)?, check_limit(limit as u64)?);
+        ledger.afresh(|| ledger.summary(series.as_ref(), before, limit)).await
+    }
+
+    async fn series(&self, after: Option<&str>, limit: usize) -> Result<SeriesPage> {
+        let (ledger, limit) = (&self.ledger()?.carrier, check_limit(limit as u64)?);
+        if ledger.rules().series_to_read(None)?.is_some() {
+            refuse!(BadRequest, "{:?} has no keys, and so only one series", self.name);
+        }
+        ledger.afresh(|| ledger.series(after, limit)).await
     }
 }

@@ -47,9 +47,12 @@ impl Ledger {
 
     /// A time at or after that of every entry that is known of, and the store's time.
     pub async fn times_ms(&self) -> Result<(Option<i64>, i64)> {
-        let trip = self.begin().await?;
-        let sheet = trip.read(&[Lookup::head(&Default::default())]).await?;
-        let note = trip.link.read::<Note>(TIMES, &trip.location.key).await?;
-        Ok((time_ms(&sheet).max(note.map(|note| note.latest_unix_ms)), sheet.now_ms))
+        let read = || async {
+            let trip = self.begin().await?;
+            let sheet = trip.read(&[Lookup::head(&Default::default())]).await?;
+            let note = trip.link.read::<Note>(TIMES, &trip.location.key).await?;
+            Ok((time_ms(&sheet).max(note.map(|note| note.latest_unix_ms)), sheet.now_ms))
+        };
+        self.afresh(read).await
     }
 }

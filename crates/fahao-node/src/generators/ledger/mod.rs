@@ -1,21 +1,25 @@
 //! Ledgers. [`fahao_core::protocol::ledger`] has the rules.
 
 mod callers;
+mod claims;
+mod erase;
 mod latest;
 mod listing;
 mod put_back;
+mod summary;
 mod trip;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI64, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::{Arc, Weak};
 
 use fahao_core::ledger::{Act, Sheet};
-use fahao_core::protocol::ledger::{Answer, Ask, Rules, lookups};
+use fahao_core::protocol::ledger::{Answer, Ask, Rules};
 use fahao_core::protocol::recovery::Ticket;
 use fahao_core::record::SequenceRecord;
 use fahao_core::{Result, error};
 use fahao_runtime::Host;
+use fahao_store::Version;
 use parking_lot::Mutex;
 
 pub(crate) use self::put_back::LatestEntries;
@@ -31,11 +35,24 @@ const ASKS_A_TRIP: usize = 512;
 /// How often a transaction is begun for a period that turns out not to be the store's.
 const MOST_GUESSES: usize = 3;
 
+/// How often work is begun again because the ledger's record has changed.
+const MOST_CHANGES: usize = 8;
+
+/// What a node knows of a ledger's record.
+#[derive(Clone)]
+struct Known {
+    record: Arc<SequenceRecord>,
+    rules: Arc<Rules>,
+    /// A version of the copy in the ledger's store that `record` has all of.
+    version: Option<Version>,
+}
+
 pub(crate) struct Ledger {
+    this: Weak<Self>,
     context: Arc<Context>,
     catalog: Arc<Catalog>,
     name: String,
-    state: Mutex<(Arc<SequenceRecord>, Arc<Rules>)>,
+    known: Mutex<Known>,
     confirmed: Confirmed,
     issued: AtomicU64,
     /// The value after the highest that it has read or assigned; 0 before that.
@@ -44,6 +61,7 @@ pub(crate) struct Ledger {
     store_ms: AtomicI64,
     /// The latest time that it knows its store to have a note of.
     noted: Mutex<Option<(Ticket, i64)>>,
+    is_watching_erasures: AtomicBool,
 }
 
 impl Ledger {
@@ -53,25 +71,34 @@ impl Ledger {
         record: Arc<SequenceRecord>,
     ) -> Result<Arc<Batcher<Self>>> {
         let rules = Arc::new(Rules::new(name, &record)?);
-        Ok(Batcher::new(Arc::new(Self {
+        let ledger = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             context: generators.context.clone(),
             catalog: generators.catalog.clone(),
             name: name.into(),
-            state: (record, rules).into(),
+            known: Known { record, rules, version: None }.into(),
             confirmed: Confirmed::default(),
             issued: 0.into(),
             reached: 0.into(),
             store_ms: generators.context.clock.now_ms().into(),
             noted: None.into(),
-        })))
+            is_watching_erasures: false.into(),
+        });
+        ledger.heed_erasures();
+        Ok(Batcher::new(ledger))
     }
 
     pub fn update(&self, record: Arc<SequenceRecord>) -> Result<()> {
+        let old = self.record();
+        if old == record {
+            return Ok(());
+        }
         let rules = Arc::new(Rules::new(&self.name, &record)?);
-        let (old, _) = std::mem::replace(&mut *self.state.lock(), (record.clone(), rules));
         if old.setbacks != record.setbacks {
             self.reached.store(0, Relaxed);
         }
+        *self.known.lock() = Known { record, rules, version: None };
+        self.heed_erasures();
         Ok(())
     }
 
@@ -81,17 +108,38 @@ impl Ledger {
 
     /// The value after its last entry, once a caller has made it read that.
     pub fn reached(&self) -> Option<u64> {
-        Some(self.reached.load(Relaxed)).filter(|value| *value > 0)
+        self.reached.load(Relaxed).checked_sub(1).map(|last| self.rules().as_counter(last) + 1)
     }
 
-    fn rules(&self) -> Arc<Rules> {
-        self.state.lock().1.clone()
+    pub fn rules(&self) -> Arc<Rules> {
+        self.known.lock().rules.clone()
+    }
+
+    fn record(&self) -> Arc<SequenceRecord> {
+        self.known.lock().record.clone()
+    }
+
+    /// Does `work`, which is safe to repeat, and again if it fails while the record changes.
+    async fn afresh<T, F: Future<Output = Result<T>>>(&self, work: impl Fn() -> F) -> Result<T> {
+        for _ in 0..MOST_CHANGES {
+            let before = self.record();
+            match work().await {
+                Err(_) if !Arc::ptr_eq(&before, &self.record()) => {}
+                outcome => return outcome,
+            }
+        }
+        work().await
+    }
+
+    /// Waits for every transaction that has read the record before now. Returns the store's time.
+    pub async fn wait_for_transactions(&self) -> Result<i64> {
+        self.afresh(|| async { self.begin().await?.change(&[], |sheet| Ok(sheet.now_ms)).await }).await
     }
 
     /// Answers `waiters` in one transaction. Each may fail alone.
     async fn answer(&self, waiters: &[Waiter<Self>]) -> Result<Vec<Result<Answer>>> {
         for _ in 0..MOST_GUESSES {
-            if let Some(answers) = self.answer_if_guessed(waiters).await? {
+            if let Some(answers) = self.afresh(|| self.answer_if_guessed(waiters)).await? {
                 return Ok(answers);
             }
         }
@@ -105,7 +153,7 @@ impl Ledger {
         let answer_all = |sheet: &mut Sheet| {
             self.store_ms.store(sheet.now_ms, Relaxed);
             if trip.rules.horizon(sheet.now_ms) != horizon {
-                return None;
+                return Ok(None);
             }
             let hindrance = trip.hindrance(sheet.now_ms);
             let answer = |ask: &Ask| match (&hindrance, &ask.act) {
@@ -117,11 +165,12 @@ impl Ledger {
             let answers: Vec<_> = asks().map(answer).collect();
             let present = sheet.rows().filter(|row| horizon.is_none_or(|horizon| row.value < horizon));
             present.last().inspect(|row| _ = self.reached.fetch_max(row.value + 1, Relaxed));
-            Some((answers, sheet.now_ms, latest::time_ms(sheet)))
+            Ok(Some((answers, sheet.now_ms, latest::time_ms(sheet))))
         };
+        let lookups = trip.rules.lookups(asks(), horizon);
         let answered = match asks().all(|ask| ask.act == Act::Find) {
-            true => answer_all(&mut trip.read(&lookups(asks(), horizon)).await?),
-            false => trip.change(&lookups(asks(), horizon), answer_all).await?,
+            true => answer_all(&mut trip.read(&lookups).await?)?,
+            false => trip.change(&lookups, answer_all).await?,
         };
         let Some((answers, now_ms, latest_ms)) = answered else { return Ok(None) };
         let rows = answers.iter().flatten().map(|answer| (&answer.row, answer.is_new));

@@ -1,7 +1,8 @@
 //! Calls to a ledger's store under one ticket.
 //!
 //! Invariant: nothing is committed or shown unless the ticket holds for the server that read it,
-//! and all that is shown is remembered first, and counted by the witness.
+//! and all that is shown is remembered first, and counted by the witness. Each call reads the
+//! ledger's record too if that has changed, so no node acts on one that it has yet to hear of.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -11,11 +12,12 @@ use fahao_core::ledger::{Bytes, Changes, Lookup, Row, Sheet};
 use fahao_core::protocol::ledger::Rules;
 use fahao_core::protocol::numbering::is_far_ahead;
 use fahao_core::protocol::recovery::{Ceiling, LONGEST_LOSS_MS, Line, Ticket};
-use fahao_core::record::{Location, Reason, SequenceRecord};
-use fahao_core::{Code, Error, Result, error};
-use fahao_store::Stamped;
+use fahao_core::record::{Location, Phase, Reason, SequenceRecord};
+use fahao_core::{Code, Error, Result, error, refuse};
+use fahao_store::{Stamped, Version};
 
-use super::Ledger;
+use super::{Known, Ledger};
+use crate::catalog::{SEQUENCES, retired};
 use crate::generators::site::Site;
 use crate::stores::Link;
 
@@ -25,6 +27,7 @@ pub(super) struct Trip<'a> {
     pub ticket: Ticket,
     pub record: Arc<SequenceRecord>,
     pub rules: Arc<Rules>,
+    version: Option<Version>,
     pub location: Location,
     space: Arc<str>,
 }
@@ -51,7 +54,7 @@ impl Ledger {
     }
 
     pub(super) async fn begin(&self) -> Result<Trip<'_>> {
-        let known = self.state.lock().0.clone();
+        let known = self.record();
         let at = location(&self.name, &known)?;
         let link = self.context.stores.of(&at).await?;
         let (site, ticket) = (self.site(link, &known, &at), link.ticket().await?);
@@ -59,9 +62,18 @@ impl Ledger {
         if self.confirmed.line(&site, ticket).await?.ceiling.value == Value(0) {
             self.confirmed.change(&site, ticket, |line: &mut Line, _| line.ceiling.value = Value(1)).await?;
         }
-        let (record, rules) = self.state.lock().clone();
+        let Known { record, rules, version } = self.known.lock().clone();
         let location = location(&self.name, &record)?;
-        Ok(Trip { ledger: self, link, ticket, record, rules, space: location.space().into(), location })
+        Ok(Trip {
+            ledger: self,
+            link,
+            ticket,
+            record,
+            rules,
+            version,
+            space: location.space().into(),
+            location,
+        })
     }
 }
 
@@ -84,8 +96,15 @@ pub(super) async fn transact<T: Send>(
 impl Trip<'_> {
     /// Why no number may be assigned while the store's clock shows `store_ms`, if there is a reason.
     pub fn hindrance(&self, store_ms: i64) -> Option<Error> {
+        let name = &self.ledger.name;
+        let retired = (self.record.phase == Phase::Retired).then(|| retired(name));
+        retired.or_else(|| self.record.stoppage(name, store_ms)).or_else(|| self.wrong_date(store_ms))
+    }
+
+    /// Why `store_ms` must not get into a row, if there is a reason.
+    pub fn wrong_date(&self, store_ms: i64) -> Option<Error> {
         let (clock, store) = (&self.ledger.context.clock, &self.link.name);
-        let wrong_date = || match self.link.store.is_local() {
+        match self.link.store.is_local() {
             true => clock.check_date().err(),
             // Times never fall, so a ledger would never come back from that date.
             false => is_far_ahead(store_ms, clock.now_ms()).then(|| {
@@ -94,15 +113,18 @@ impl Trip<'_> {
                     "the clock of store {store:?} is days ahead of this node's; set the wrong one right"
                 )
             }),
-        };
-        self.record.stoppage(&self.ledger.name, store_ms).or_else(wrong_date)
+        }
+    }
+
+    fn with_record(&self, lookups: &[Lookup]) -> Vec<Lookup> {
+        [lookups, &[Lookup::Record(SEQUENCES, self.ledger.name.clone(), self.version)]].concat()
     }
 
     pub async fn read(&self, lookups: &[Lookup]) -> Result<Sheet> {
-        let heads = self.heads(lookups);
-        let read = self.link.call(self.link.ledgers()?.read_rows(&self.location.key, lookups)).await;
-        let checked =
-            read.and_then(|Stamped { value, stamp }| self.check(&value, stamp, &heads).map(|()| value));
+        let (heads, lookups) = (self.heads(lookups), self.with_record(lookups));
+        let read = self.link.call(self.link.ledgers()?.read_rows(&self.location.key, &lookups)).await;
+        let checked = read
+            .and_then(|Stamped { mut value, stamp }| self.check(&mut value, stamp, &heads).map(|()| value));
         let sheet = self.unless_lost(checked).await?;
         self.confirm(sheet.count).await.map(|()| sheet)
     }
@@ -116,17 +138,18 @@ impl Trip<'_> {
         self.link.confirm_ceiling(self.ticket, &key, Ceiling { reach: count, ..Ceiling::default() }).await
     }
 
-    /// Commits what `decide` does to the rows of `lookups`.
+    /// Commits what `decide` does to the rows of `lookups`, unless it fails.
     pub async fn change<T: Send>(
         &self,
         lookups: &[Lookup],
-        decide: impl Fn(&mut Sheet) -> T + Sync,
+        decide: impl Fn(&mut Sheet) -> Result<T> + Sync,
     ) -> Result<T> {
-        let heads = self.heads(lookups);
+        let (heads, lookups) = (self.heads(lookups), self.with_record(lookups));
         let checked = |sheet: &mut Sheet, stamp| {
-            self.check(sheet, stamp, &heads).map(|()| (decide(sheet), sheet.count))
+            self.check(sheet, stamp, &heads)?;
+            Ok((decide(sheet)?, sheet.count))
         };
-        let committed = transact((self.link, &self.location), lookups, checked).await;
+        let committed = transact((self.link, &self.location), &lookups, checked).await;
         let committed = committed.unwrap_or_else(|error| Err(self.link.explain(&error)));
         let (decided, count) = self.unless_lost(committed).await?;
         self.confirm(count).await.map(|()| decided)
@@ -154,8 +177,29 @@ impl Trip<'_> {
         lasts.filter(|(series, _)| asked.contains(&(*series, COUNTER_END))).filter_map(head).collect()
     }
 
-    fn check(&self, sheet: &Sheet, stamp: Option<fahao_store::Stamp>, heads: &[Head<'_>]) -> Result<()> {
+    /// Takes in the store's `copy` of the record, and fails if this trip has gone by an earlier one.
+    fn follow(&self, copy: (String, Version)) -> Result<()> {
+        let (Ledger { catalog, name, known, .. }, version) = (self.ledger, copy.1);
+        let copy = catalog.parse_copy(self.link, name, copy, &self.record)?;
+        let take_in = |record: &Arc<SequenceRecord>| {
+            if let Some(difference) = self.record.redefinition(record) {
+                refuse!(Conflict, "{name:?} was defined anew in the store: {difference}");
+            }
+            self.ledger.update(record.clone())?;
+            known.lock().version = Some(version);
+            if *record != self.record {
+                refuse!(StoreUnavailable, "{name:?} is being changed; try again");
+            }
+            Ok(())
+        };
+        catalog.accept_with(name, &copy, take_in)
+    }
+
+    /// Makes `sheet` fit to be acted on, or fails.
+    fn check(&self, sheet: &mut Sheet, stamp: Option<fahao_store::Stamp>, heads: &[Head<'_>]) -> Result<()> {
         self.link.redeem(self.ticket, stamp, || ())?;
+        sheet.record.take().map_or(Ok(()), |copy| self.follow(copy))?;
+        self.rules.veil(sheet);
         let is_kept = |head: &Head<'_>| {
             sheet.last(head.series, head.below).is_some_and(|last| last.value >= head.value)
         };

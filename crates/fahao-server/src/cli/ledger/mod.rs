@@ -1,22 +1,24 @@
 //! `fahao ledger …`
 
-mod resume;
+mod file;
+mod load;
+mod review;
+mod verify;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
 use clap::Subcommand;
-use fahao_client::RemoteLedger;
-use fahao_core::ledger::{Act, EntryPage, Listing};
+use fahao_client::{RemoteLedger, path_segment};
+use fahao_core::ledger::{self, Act, Entry, EntryPage, Listing, Wishes};
 use fahao_core::limits::MAX_PAGE;
-use fahao_core::protocol::ledger::Audit;
 use fahao_core::{Result, error, refuse};
 use fahao_runtime::Book;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::client::Client;
-use super::output::{aligned, cell, pairs, table};
+use super::output::{aligned, cell, confirm, pairs, table};
 use crate::spreadsheet;
 
 #[derive(clap::Args)]
@@ -25,7 +27,7 @@ use crate::spreadsheet;
 pub struct Command {
     #[command(subcommand)]
     action: Action,
-    /// The series, in a ledger with keys
+    /// The series, in a ledger with keys. Without it, list, summary and verify go through all
     #[arg(long, global = true, allow_hyphen_values = true)]
     key: Option<OsString>,
     #[command(flatten)]
@@ -41,6 +43,12 @@ enum Action {
         /// The first number of a series that has no entries yet
         #[arg(long, value_name = "N")]
         start: Option<u64>,
+        /// Its date, such as 2026-12-31. It gets the next number of that date's period [default: today]
+        #[arg(long)]
+        date: Option<String>,
+        /// The text for the format's {label}
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        label: Option<String>,
     },
     /// Show the entry of a reference, or of an ID
     Show {
@@ -63,15 +71,42 @@ enum Action {
     List(List),
     /// Show each period's first and last number, and how many are issued and void
     Summary { name: String },
+    /// List the keys of a ledger's series
+    Series { name: String },
     /// Read every entry, and fail if there is a hole or a double
-    Verify {
+    Verify(verify::Verify),
+    /// Load an earlier system's entries, and go on above them
+    Import(load::Import),
+    /// Let no series have a further entry in a period, for good
+    Close {
         name: String,
-        /// Only this period, such as 2026 or 2026-12
+        /// Such as 2026 or 2026-12
         #[arg(long)]
-        period: Option<String>,
+        period: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Remove the references and reasons of a series for good. Its numbers are never given again
+    Erase {
+        name: String,
+        #[command(flatten)]
+        consent: Consent,
     },
     /// Tell a ledger that has stopped after a loss where it stands
-    Resume(resume::Resume),
+    Resume(load::Resume),
+}
+
+#[derive(clap::Args)]
+struct Consent {
+    /// Do not ask first at a terminal
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Consent {
+    fn ask(&self, question: &str) -> Result<()> {
+        if self.yes || !std::io::stdin().is_terminal() { Ok(()) } else { confirm(question) }
+    }
 }
 
 #[derive(clap::Args)]
@@ -108,8 +143,11 @@ impl Command {
             self.book(name)?.act(self.key(), reference.as_encoded_bytes(), act).await
         };
         let entry = match &self.action {
-            Action::Assign { name, reference, start } => {
-                let entry = act(name, reference, Act::Assign(*start)).await?;
+            Action::Assign { name, reference, start, date, label } => {
+                let date = date.as_deref().map(ledger::date).transpose()?;
+                let entry =
+                    act(name, reference, Act::Assign(Wishes { start: *start, date, label: label.clone() }))
+                        .await?;
                 self.client.show(&json!(entry), |entry| cell(&entry["id"]));
                 entry.reason.inspect(|reason| eprintln!("fahao: this number is void: {reason:?}"));
                 return Ok(());
@@ -125,10 +163,23 @@ impl Command {
             }
             Action::List(list) => return self.list(list).await,
             Action::Summary { name } => return self.summary(name).await,
-            Action::Verify { name, period } => return self.verify(name, period.as_deref()).await,
-            Action::Resume(resume) => return resume.run(&self.client, self.key.as_deref()).await,
+            Action::Series { .. } | Action::Close { .. } if self.key.is_some() => {
+                refuse!(BadRequest, "this is about all series; leave --key out")
+            }
+            Action::Series { name } => return self.series(name).await,
+            Action::Close { name, period, consent } => return self.close(name, period, consent).await,
+            Action::Erase { name, consent } => return self.erase(name, consent).await,
+            Action::Verify(verify) => {
+                return verify.run(&self.client, &self.book(&verify.name)?, self.key()).await;
+            }
+            Action::Import(import) => {
+                return import.run(&self.client, &self.book(&import.name)?, self.key.as_deref()).await;
+            }
+            Action::Resume(resume) => {
+                return resume.run(&self.client, &self.book(&resume.name)?, self.key.as_deref()).await;
+            }
         };
-        self.client.show(&json!(entry), |entry| aligned(pairs(entry, |_| true)));
+        self.client.show(&json!(entry), |_| aligned(pairs(&json!(entry.clone().in_its_zone()), |_| true)));
         Ok(())
     }
 
@@ -157,10 +208,18 @@ impl Command {
                 break;
             }
         }
-        let columns =
-            [("ID", "/id"), ("STATE", "/state"), ("TIME", "/time"), ("REF", "/ref"), ("REASON", "/reason")];
+        let columns = [
+            ("KEY", "/key"),
+            ("ID", "/id"),
+            ("STATE", "/state"),
+            ("DATE", "/date"),
+            ("TIME", "/time"),
+            ("REF", "/ref"),
+            ("REASON", "/reason"),
+        ];
         if !list.csv {
-            self.client.show(&json!(all), |all| table(&columns, &all["entries"]));
+            let local = || all.entries.iter().cloned().map(Entry::in_its_zone).collect::<Vec<_>>();
+            self.client.show(&json!(all), |_| table_without(&["/key"], &columns, &json!(local())));
         }
         all.next.inspect(|next| eprintln!("fahao: there are more; go on with --after {next}"));
         Ok(())
@@ -168,50 +227,62 @@ impl Command {
 
     async fn summary(&self, name: &str) -> Result<()> {
         const COLUMNS: &[(&str, &str)] = &[
+            ("KEY", "/key"),
             ("PERIOD", "/period"),
             ("FIRST", "/first"),
             ("LAST", "/last"),
             ("ISSUED", "/issued"),
             ("VOID", "/void"),
+            ("HOLES", "/holes"),
             ("LAST ID", "/last_id"),
+            ("CLOSED", "/closed"),
         ];
         let periods = self.book(name)?.periods(self.key()).await?;
-        self.client.show(&json!({"periods": periods}), |reply| table(COLUMNS, &reply["periods"]));
+        self.client.show(&json!({"periods": periods}), |reply| {
+            table_without(&["/key", "/holes", "/closed"], COLUMNS, &reply["periods"])
+        });
         Ok(())
     }
 
-    /// Goes up to each period's last number as it was at the start, so callers can go on meanwhile.
-    async fn verify(&self, name: &str, only: Option<&str>) -> Result<()> {
-        let (book, mut audit) = (self.book(name)?, Audit::default());
-        let mut periods = book.periods(self.key()).await?;
-        let first =
-            book.entries(self.key(), Listing { period: only, limit: 1, ..Listing::default() }).await?;
-        if only.is_some() {
-            periods.retain(|period| first.entries.iter().any(|entry| entry.period == period.period));
+    async fn series(&self, name: &str) -> Result<()> {
+        let book = self.book(name)?;
+        let mut all = book.series(None, MAX_PAGE).await?;
+        while let Some(after) = all.next.take() {
+            let page = book.series(Some(&after), MAX_PAGE).await?;
+            all.series.extend(page.series);
+            all.next = page.next;
         }
-        for summary in &periods {
-            audit.begin(summary);
-            let mut after = Some(String::new());
-            while after.is_some() {
-                let (period, limit) = (summary.period.as_deref(), MAX_PAGE);
-                let page = book
-                    .entries(self.key(), Listing { period, after: after.as_deref(), limit, id: None })
-                    .await?;
-                page.entries
-                    .iter()
-                    .filter(|entry| entry.number <= summary.last)
-                    .for_each(|entry| audit.add(entry));
-                after =
-                    page.next.filter(|_| page.entries.last().is_some_and(|last| last.number < summary.last));
-            }
-            audit.end(summary);
-        }
-        let Audit { faults, fault_count, issued, void, .. } = audit;
-        if fault_count > 0 {
-            refuse!(Conflict, "{name:?} is not whole. Faults: {fault_count}\n  {}", faults.join("\n  "));
-        }
-        let counts = json!({"periods": periods.len(), "issued": issued, "void": void});
-        self.client.show(&counts, |_| format!("No hole and no double: {issued} issued, {void} void."));
+        self.client.show(&json!(all), |all| table(&[("KEY", "/key")], &all["series"]));
         Ok(())
     }
+
+    async fn close(&self, name: &str, period: &str, consent: &Consent) -> Result<()> {
+        consent.ask(&format!("No series of {name:?} will ever get another entry in {period}. Close it?"))?;
+        let reply: Value = self.book(name)?.post("close", json!({"period": period})).await?;
+        self.client
+            .show(&reply, |reply| format!("The period {} of {name:?} is closed.", cell(&reply["period"])));
+        Ok(())
+    }
+
+    async fn erase(&self, name: &str, consent: &Consent) -> Result<()> {
+        let series =
+            self.key.as_ref().map_or(format!("{name:?}"), |key| format!("the series {key:?} of {name:?}"));
+        consent.ask(&format!("Every reference and reason in {series} will be gone for good. Erase them?"))?;
+        let query = self.key().map(|key| format!("?key={}", path_segment(key))).unwrap_or_default();
+        // Not repeated by itself, since that would also erase what has been assigned meanwhile.
+        let reply = self
+            .client
+            .send("POST", &format!("/v1/ledgers/{}/erase{query}", path_segment(name)), None)
+            .await?;
+        self.client.show(&reply, |reply| format!("Erased the references of {} entries.", reply["erased"]));
+        Ok(())
+    }
+}
+
+/// A table of `items` without those of the `optional` columns that none of them has.
+fn table_without(optional: &[&str], columns: &[(&str, &str)], items: &Value) -> String {
+    let is_used =
+        |pointer: &str| items.as_array().into_iter().flatten().any(|item| item.pointer(pointer).is_some());
+    let shown = columns.iter().filter(|(_, pointer)| !optional.contains(pointer) || is_used(pointer));
+    table(&shown.copied().collect::<Vec<_>>(), items)
 }

@@ -2,7 +2,6 @@
 
 mod words;
 
-use std::io::Write;
 use std::time::Duration;
 
 use clap::Subcommand;
@@ -13,7 +12,7 @@ use fahao_node::Node;
 use serde_json::{Value, json};
 
 use super::door::{Door, host, rows, to_json};
-use super::output::progress_bar;
+use super::output::{confirm, progress_bar};
 
 const MAIN: &str = "main";
 /// How often, and how many times, a node is asked whether it is back after a fork.
@@ -137,7 +136,7 @@ impl Command {
         if let Some((plan, question)) = words::plan(&self.action, &reply) {
             eprintln!("{plan}");
             if !self.yes {
-                ask(question)?;
+                confirm(question)?;
             }
             reply = match self.action {
                 Action::Copy { .. } => self.copy(node).await?,
@@ -187,14 +186,4 @@ impl Command {
         }
         eprintln!("The node is not back yet; see its log.");
     }
-}
-
-fn ask(question: &str) -> Result<()> {
-    eprint!("{question} [y/N] ");
-    _ = std::io::stderr().flush();
-    let answer = std::io::stdin().lines().next().and_then(std::io::Result::ok).unwrap_or_default();
-    if !["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
-        refuse!(BadRequest, "the store stays as it is; answer y, or pass --yes");
-    }
-    Ok(())
 }

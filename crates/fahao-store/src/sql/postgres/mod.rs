@@ -199,6 +199,14 @@ impl Dialect for Postgres {
         format!("convert_from({}, 'UTF8') COLLATE \"C\"", Self::literal(name.as_bytes()))
     }
 
+    // With IN, a planner without statistics goes through all of `rows` to find them.
+    fn with_values(rows: &str, values: &str) -> String {
+        format!(
+            "unnest(CAST(ARRAY[{values}] AS BIGINT[])) AS wanted (number), \
+             LATERAL (SELECT * FROM {rows} AND value = wanted.number LIMIT 1) AS found"
+        )
+    }
+
     fn to_hex(column: &str) -> String {
         format!("encode({column}, 'hex')")
     }

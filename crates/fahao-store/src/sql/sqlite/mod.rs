@@ -24,7 +24,8 @@ use crate::{Error, Finding, Options, Result, Store, redact};
 const BUSY_RETRY: Duration = Duration::from_millis(1);
 const BUSY: i32 = 5;
 
-const DURABLE: &str = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -256";
+const DURABLE: &str =
+    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -256; PRAGMA secure_delete = ON";
 
 pub(crate) fn open(url: &str, options: &Options) -> Result<Box<dyn Store>> {
     let refuse = |problem: &str| Error::config(format!("{}: {problem}; write sqlite:PATH", redact(url)));
