@@ -1,7 +1,9 @@
 //! `INCR` on random keys, beside an upsert for each ID on the same server, and beside a Redis that syncs.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fahao_testkit::{Kind, Launch, Node, Server};
 use sqlx::mysql::MySqlPoolOptions;
@@ -13,9 +15,12 @@ use crate::report::Report;
 use crate::strict::{CALLERS, call_for};
 
 const KEYS: u64 = 1_000_000;
+const MANY: u64 = 10_000_000;
 const RUN: Duration = Duration::from_secs(1);
-/// More than any run sends.
-const REQUESTS: usize = 600_000;
+/// For pipelines on SQLite, so that each run has its share of the folding.
+const LONG_RUN: Duration = Duration::from_secs(3);
+/// More than any run sends in a second, without pipelines and with them.
+const REQUESTS: [u64; 2] = [150_000, 800_000];
 const RATE: &str = "thousand/s";
 const PLAIN_TABLE: &str = "CREATE TABLE plain (k VARCHAR(32) PRIMARY KEY, n BIGINT NOT NULL)";
 
@@ -24,18 +29,43 @@ pub fn incr(key: &str) -> String {
 }
 
 /// Thousands of replies a second from the Redis port `port`.
-fn rate(port: u16, depth: usize, requests: Vec<String>) -> f64 {
-    let load = Load { requests, depth, duration: RUN, distinct: false, ..Load::new(port, String::new()) };
+fn rate(port: u16, depth: usize, duration: Duration, requests: Vec<String>) -> f64 {
+    let load = Load { requests, depth, duration, distinct: false, ..Load::new(port, String::new()) };
     load.run(std::process::id()).per_second() / 1e3
 }
 
+fn random_rate_for(duration: Duration, port: u16, depth: usize, keys: u64) -> f64 {
+    let requests = 0..REQUESTS[usize::from(depth > 1)] * duration.as_secs();
+    rate(
+        port,
+        depth,
+        duration,
+        requests.map(|_| incr(&format!("k{}", rand::random_range(0..keys)))).collect(),
+    )
+}
+
 fn random_rate(port: u16, depth: usize, keys: u64) -> f64 {
-    rate(port, depth, (0..REQUESTS).map(|_| incr(&format!("k{}", rand::random_range(0..keys)))).collect())
+    random_rate_for(RUN, port, depth, keys)
+}
+
+/// Sends `INCR` for each of the keys `k0`, `k1` and so on.
+fn draw_from_all(port: u16, keys: u64) {
+    let stream = TcpStream::connect(("127.0.0.1", port)).expect("a connection");
+    let mut replies = BufReader::new(&stream).lines();
+    for first in (0..keys).step_by(1000) {
+        let requests: String = (first..first + 1000).map(|key| incr(&format!("k{key}"))).collect();
+        (&stream).write_all(requests.as_bytes()).expect("an open connection");
+        assert!(replies.by_ref().take(1000).all(|reply| reply.is_ok_and(|reply| reply.starts_with(':'))));
+    }
+}
+
+fn node_on(launch: &Launch, store: &Server) -> Node {
+    launch.clone().store(&store.url()).args(&["--resp-keys", "keys"]).start()
 }
 
 /// A node on `store`, which has the keys `k0`, `k1` and so on, as each of them would be after one `INCR`.
 fn node_with_keys(launch: &Launch, store: &Server, keys: u64) -> Node {
-    let node = launch.clone().store(&store.url()).args(&["--resp-keys", "keys"]).start();
+    let node = node_on(launch, store);
     let (name, numbers) = match store.kind() {
         Kind::Postgres => {
             ("'\\x00'::bytea || ('k' || n)::bytea", format!("generate_series(0, {}) n ORDER BY 2", keys - 1))
@@ -82,31 +112,34 @@ fn compare(
     works: [&'static str; 2],
     against: &'static str,
     goals: [f64; 2],
-    node: &Node,
+    (node, deep_run): (&Node, Duration),
     theirs: impl Fn(usize) -> f64,
 ) {
     for ((work, goal), depth) in works.into_iter().zip(goals).zip([1, 32]) {
         report.compare(
             [work, against, RATE],
             AtLeast(goal),
-            || random_rate(node.resp_port, depth, KEYS),
+            || random_rate_for(if depth > 1 { deep_run } else { RUN }, node.resp_port, depth, KEYS),
             || theirs(depth),
         );
     }
 }
 
-pub fn speed(launch: &Launch, report: &mut Report) {
+pub fn beside_redis(launch: &Launch, report: &mut Report) {
     let redis = Server::redis();
-    let fill = "for n = 0, ARGV[1] - 1 do redis.call('SET', 'k' .. n, 1) end return 0";
-    redis.command(&["EVAL", fill, "0", &KEYS.to_string()]);
-    let beside_redis = |report: &mut Report, works, node: &Node| {
+    draw_from_all(redis.port(), KEYS);
+    for (store, works, goals, deep_run) in [
+        (Server::sqlite(), ["Keys, SQLite", "Keys, SQLite, 32 deep"], [1.0, 1.5], LONG_RUN),
+        (Server::redis(), ["Keys, Redis as the store", "Keys, Redis as the store, 32 deep"], [0.5, 0.5], RUN),
+    ] {
+        let node = node_on(launch, &store);
+        draw_from_all(node.resp_port, KEYS);
         let theirs = |depth| random_rate(redis.port(), depth, KEYS);
-        compare(report, works, "Redis, `appendfsync always`", [1.0, 1.0], node, theirs);
-    };
+        compare(report, works, "Redis, `appendfsync always`", goals, (&node, deep_run), theirs);
+    }
+}
 
-    let sqlite = Server::sqlite();
-    beside_redis(report, ["Keys, SQLite", "Keys, SQLite, 32 deep"], &node_with_keys(launch, &sqlite, KEYS));
-
+pub fn on_sql_servers(launch: &Launch, report: &mut Report) {
     let postgres = postgres();
     postgres.sql(&format!(
         "{PLAIN_TABLE}; INSERT INTO plain SELECT 'k' || n, 1 FROM generate_series(0, {}) n",
@@ -114,16 +147,7 @@ pub fn speed(launch: &Launch, report: &mut Report) {
     ));
     let (node, works) =
         (node_with_keys(launch, &postgres, KEYS), ["Keys, PostgreSQL", "Keys, PostgreSQL, 32 deep"]);
-    compare(report, works, "pgbench, an upsert an ID", [2.0, 5.0], &node, |_| pgbench(&postgres));
-    beside_redis(report, works, &node);
-    node.create("strict", r#"{"kind":"strict"}"#);
-    let hot = |word| rate(node.resp_port, 1, vec![incr(word)]);
-    report.compare(
-        ["One hot key, PostgreSQL", "a strict sequence", RATE],
-        AtLeast(1.0),
-        || hot("k7"),
-        || hot("strict"),
-    );
+    compare(report, works, "pgbench, an upsert an ID", [3.0, 8.0], (&node, RUN), |_| pgbench(&postgres));
     drop((node, postgres));
 
     let mariadb = Server::new(Kind::Mariadb, &["--innodb-buffer-pool-size=1G", "--innodb-log-file-size=1G"]);
@@ -146,13 +170,36 @@ pub fn speed(launch: &Launch, report: &mut Report) {
             .last_insert_id()
     };
     let (node, works) = (node_with_keys(launch, &mariadb, KEYS), ["Keys, MariaDB", "Keys, MariaDB, 32 deep"]);
-    compare(report, works, "an upsert an ID", [2.0, 5.0], &node, |_| {
+    compare(report, works, "an upsert an ID", [3.0, 8.0], (&node, RUN), |_| {
         runtime.block_on(call_for(RUN, &upsert)).1
     });
 }
 
+/// The memory of a node that draws from 10 million keys in SQLite, and how soon it answers again after a kill.
+pub fn memory_and_restart(launch: &Launch, report: &mut Report) {
+    let (store, mut slowest) = (Server::sqlite(), Duration::ZERO);
+    let node = node_with_keys(launch, &store, MANY);
+    let drawn: f64 =
+        (0..8).map(|_| random_rate_for(LONG_RUN, node.resp_port, 32, MANY) * LONG_RUN.as_secs_f64()).sum();
+    let megabytes = machine::peak_megabytes(node.pid().expect("a running node"));
+    report.fact(
+        "10 million keys in SQLite",
+        format!("peak {megabytes:.0} MB, after {drawn:.0} thousand random keys; the goal is 160"),
+    );
+    // Fewer keys fill the log, and more the memory.
+    for keys in [MANY, KEYS, KEYS, KEYS] {
+        random_rate_for(LONG_RUN, node.resp_port, 32, keys);
+        node.kill();
+        let began = Instant::now();
+        node.start();
+        node.get("/v1/ids/keys?key=k7").ok();
+        slowest = slowest.max(began.elapsed());
+    }
+    let figure = format!("{} ms at most, in four kills under load; the goal is 1,000", slowest.as_millis());
+    report.fact("From start to a key's next number", figure);
+}
+
 pub fn growth(launch: &Launch, report: &mut Report) {
-    const MANY: u64 = 10_000_000;
     const FEW: u64 = 10_000;
     let stores = [postgres(), postgres()];
     let [many, few] =

@@ -23,7 +23,7 @@ use crate::report::Report;
 
 type Section = fn(&Launch, &mut Report);
 
-const SECTIONS: [(&str, Section); 20] = [
+const SECTIONS: [(&str, Section); 22] = [
     ("library", in_process::library),
     ("http", network::http),
     ("access", network::access),
@@ -34,7 +34,9 @@ const SECTIONS: [(&str, Section); 20] = [
     ("footprint", network::footprint),
     ("strict", strict::run),
     ("durable", strict::beside_redis),
-    ("keys", keys::speed),
+    ("keys", keys::beside_redis),
+    ("sql-keys", keys::on_sql_servers),
+    ("key-memory", keys::memory_and_restart),
     ("many-keys", keys::growth),
     ("ledgers", ledgers::speed),
     ("long-ledger", ledgers::growth),

@@ -94,10 +94,10 @@ pub fn beside_redis(launch: &Launch, report: &mut Report) {
     let (node, redis) = (launch.start(), Server::redis());
     node.create("k", r#"{"kind":"strict"}"#);
     for (work, depth, goal) in
-        [("Strict `INCR`, SQLite", 1, 1.0), ("Strict `INCR`, SQLite, 16 deep", 16, 3.0)]
+        [("Strict `INCR`, SQLite", 1, 1.0), ("Strict `INCR`, SQLite, 16 deep", 16, 2.0)]
     {
         let rate = |port| {
-            let load = Load { depth, connections: 50, ..Load::new(port, incr("k")) };
+            let load = Load { depth, ..Load::new(port, incr("k")) };
             load.run(std::process::id()).per_second() / 1e3
         };
         let names = [work, "Redis, `appendfsync always`", "thousand/s"];

@@ -65,10 +65,11 @@ fn at_size(launch: &Launch, keys: u64) -> [(f64, f64); 4] {
         measure(&node, &["store", "copy", "--to", &copy.url(), "--yes"]),
     ];
     for target in [&postgres, &copy] {
-        let counts =
-            target.sql("SELECT count(*) FROM fahao_keys UNION ALL SELECT count(*) FROM fahao_ledgers");
-        assert_eq!(counts.concat(), [keys.to_string(), (keys / 10).to_string()]);
+        assert_eq!(target.sql("SELECT count(*) FROM fahao_ledgers"), [[(keys / 10).to_string()]]);
     }
+    assert_eq!(postgres.sql("SELECT count(*) FROM fahao_keys"), [[keys.to_string()]]);
+    let node = launch.clone().store(&copy.url()).start();
+    assert_eq!(node.get(&format!("/v1/ids/keyed?key=customer:{keys:08}")).ok().body, format!("{keys}\n"));
     figures
 }
 

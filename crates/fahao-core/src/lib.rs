@@ -16,6 +16,7 @@ pub mod layout;
 pub mod ledger;
 pub mod limits;
 pub mod notation;
+pub mod packed;
 pub mod plan;
 pub mod protocol;
 pub mod quota;

@@ -47,6 +47,8 @@ pub struct Config {
     pub allow_lossy_store: bool,
     /// The longest that one call to a store may take. Default: 3 seconds.
     pub store_timeout: Duration,
+    /// The megabytes in which each SQLite store keeps keys, from 1 to 65,536. Default: 96.
+    pub key_memory_mb: usize,
     /// The node ID in UUIDs of versions 1 and 6. Default: a random one.
     pub uuid_node: Option<[u8; 6]>,
 }
@@ -70,8 +72,14 @@ impl Config {
             release_on_stop: false,
             allow_lossy_store: false,
             store_timeout: fahao_store::Options::default().timeout,
+            key_memory_mb: fahao_store::Options::default().key_memory >> 20,
             uuid_node: None,
         }
+    }
+
+    pub(crate) fn store_options(&self, read_only: bool) -> fahao_store::Options {
+        let key_memory = self.key_memory_mb.saturating_mul(1 << 20);
+        fahao_store::Options { timeout: self.store_timeout, read_only, key_memory }
     }
 }
 

@@ -39,6 +39,9 @@ impl Context {
         open: impl Opener,
     ) -> Result<Arc<Self>> {
         let is_budget_short = config.outage_budget.is_some_and(|budget| budget < LEAST_OUTAGE_BUDGET);
+        if !(1..=65_536).contains(&config.key_memory_mb) {
+            refuse!(BadRequest, "key_memory_mb must be from 1 to 65536, not {}", config.key_memory_mb);
+        }
         if is_budget_short || config.store_timeout.is_zero() {
             refuse!(
                 BadRequest,

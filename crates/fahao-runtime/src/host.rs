@@ -1,5 +1,6 @@
 //! The runtime, the clocks and chance: all that the library takes from its surroundings.
 
+use std::cell::OnceCell;
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::pin::{Pin, pin};
@@ -19,6 +20,10 @@ use crate::uptime::uptime;
 /// The pauses before a task that has died is started again.
 const FIRST_RESTART: Duration = Duration::from_millis(100);
 const SLOWEST_RESTART: Duration = Duration::from_secs(10);
+
+thread_local! {
+    static LENT: OnceCell<Handle> = const { OnceCell::new() };
+}
 
 /// Background work.
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
@@ -88,6 +93,17 @@ impl Host {
     /// The real world, on `runtime`.
     pub fn real(runtime: Handle) -> Self {
         Self::new(runtime, Arc::new(RealWorld(uptime())))
+    }
+
+    /// Offers this thread's runtime to [`Host::nearby`]. It must run for as long as any node, and never block.
+    pub fn lend_this_thread() {
+        LENT.with(|lent| _ = lent.get_or_init(Handle::current));
+    }
+
+    /// A host whose tasks run on this thread, if that is lent, so that they and their callers wake no other.
+    pub fn nearby(&self) -> Self {
+        let runtime = LENT.with(|lent| lent.get().unwrap_or(&self.runtime).clone());
+        Self { runtime, world: self.world.clone(), restarts: self.restarts.clone() }
     }
 
     /// Runs `task` in the background.

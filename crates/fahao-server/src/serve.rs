@@ -138,11 +138,12 @@ pub async fn serve(settings: Settings) -> Result<()> {
         tracing::warn!(
             "the store has been forked, so this node starts again, with nothing of the original's"
         );
-        drop(background);
-        return Err(start_again());
+    } else {
+        _ = std::fs::remove_file(data_dir.join(URL_FILE));
     }
-    _ = std::fs::remove_file(data_dir.join(URL_FILE));
-    Ok(())
+    // A trip on this thread may have the connection that the node needs for signing off.
+    _ = tokio::task::spawn_blocking(move || drop(background)).await;
+    if is_forked { Err(start_again()) } else { Ok(()) }
 }
 
 /// Replaces this process by a new run of the same command. It returns only if that fails.

@@ -86,6 +86,9 @@ pub struct Settings {
     /// The longest that one call to a store may take [default: 3s]
     #[arg(long, value_name = "TIME")]
     pub store_timeout: Option<String>,
+    /// The memory in which each SQLite store keeps keys; a key that does not fit costs a read [default: 96]
+    #[arg(long, value_name = "MB")]
+    pub key_memory_mb: Option<usize>,
     /// The node ID in UUIDs of versions 1 and 6, as 12 hex digits; give each node its own [default: random]
     #[arg(long, value_name = "HEX")]
     pub uuid_node: Option<String>,
@@ -236,6 +239,7 @@ impl Settings {
         config.outage_budget = duration("outage_budget", &self.outage_budget)?;
         config.store_timeout =
             duration("store_timeout", &self.store_timeout)?.unwrap_or(config.store_timeout);
+        config.key_memory_mb = self.key_memory_mb.unwrap_or(config.key_memory_mb);
         config.on_clock_back = match self.on_clock_back.as_deref() {
             None | Some("ride") => ClockPolicy::Ride,
             Some("refuse") => ClockPolicy::Refuse,

@@ -44,6 +44,10 @@ impl Connection {
 
 #[async_trait]
 impl Keys for Connection {
+    fn calls_at_once(&self) -> usize {
+        3
+    }
+
     async fn create_keys(&self) -> Result<()> {
         self.call(|_| ()).await
     }
@@ -77,10 +81,10 @@ impl Keys for Connection {
         self.change_keys(space, rows, move |found, row, now_ms| overwrite.apply(found, row, now_ms)).await
     }
 
-    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>> {
+    async fn swap_keys(&self, spaces: &[(&str, &[KeySwap<'_>])]) -> Result<Stamped<bool>> {
+        let swaps = spaces.iter().flat_map(|(space, swaps)| swaps.iter().map(move |swap| (*space, *swap)));
         let swaps: Vec<_> = swaps
-            .iter()
-            .map(|&(key, expected, new)| ((space.to_owned(), key.clone()), expected, new))
+            .map(|(space, (key, expected, new))| ((space.to_owned(), key.clone()), expected, new))
             .collect();
         let granting = self.granting();
         let apply = move |database: &Database| {

@@ -168,6 +168,10 @@ impl Counters for Gate {
 
 #[async_trait]
 impl Keys for Gate {
+    fn calls_at_once(&self) -> usize {
+        self.backend.keys().map_or(1, Keys::calls_at_once)
+    }
+
     async fn create_keys(&self) -> Result<()> {
         self.write(self.backend.keys()?.create_keys()).await
     }
@@ -197,8 +201,8 @@ impl Keys for Gate {
         self.write(self.backend.keys()?.write_keys(space, overwrite, rows)).await
     }
 
-    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>> {
-        self.write(self.backend.keys()?.swap_keys(space, swaps)).await
+    async fn swap_keys(&self, spaces: &[(&str, &[KeySwap<'_>])]) -> Result<Stamped<bool>> {
+        self.write(self.backend.keys()?.swap_keys(spaces)).await
     }
 
     async fn list_keys(&self, space: &str, after: &KeyName, limit: usize) -> Result<Vec<(KeyName, KeyRow)>> {

@@ -15,6 +15,11 @@ pub type KeySwap<'a> = (&'a KeyName, Option<KeyRow>, Option<KeyRow>);
 /// table of keys does not exist.
 #[async_trait]
 pub trait Keys: Send + Sync {
+    /// How many calls on different keys are worth making at once.
+    fn calls_at_once(&self) -> usize {
+        1
+    }
+
     /// Creates the table of keys, unless it exists.
     async fn create_keys(&self) -> Result<()>;
 
@@ -39,7 +44,8 @@ pub trait Keys: Send + Sync {
 
     /// If every key has exactly the row that is expected, writes all the new rows as they are given.
     /// Otherwise it writes nothing, and answers false. No other write comes between the check and the commit.
-    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>>;
+    /// The spaces too are distinct and in order.
+    async fn swap_keys(&self, spaces: &[(&str, &[KeySwap<'_>])]) -> Result<Stamped<bool>>;
 
     /// The first `limit` rows whose keys sort after `after`, in byte order.
     async fn list_keys(&self, space: &str, after: &KeyName, limit: usize) -> Result<Vec<(KeyName, KeyRow)>>;

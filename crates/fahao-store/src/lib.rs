@@ -66,11 +66,13 @@ pub struct Options {
     pub timeout: Duration,
     /// Write nothing, not even fahao's own tables: where those are missing, reads find nothing.
     pub read_only: bool,
+    /// The bytes in which a SQLite store keeps keys. Its log grows to half as much.
+    pub key_memory: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(3), read_only: false }
+        Self { timeout: Duration::from_secs(3), read_only: false, key_memory: 96 << 20 }
     }
 }
 

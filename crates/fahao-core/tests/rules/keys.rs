@@ -112,7 +112,7 @@ fn putting_back_takes_the_later_generation_only_where_that_can_be_told() {
 fn the_memory_says_when_it_no_longer_reaches_back() {
     let mut memory = KeyMemory::default();
     let [busy, quiet] = ["busy", "quiet"].map(|space| memory.space(space));
-    for activity in 1..=20_000u64 {
+    for activity in 1..=45_000u64 {
         let key = KeyName::before(0, &activity.to_be_bytes().repeat(64));
         memory.note(busy, &key, Seen { activity, ..seen(row(0, 1, 2, 0)) });
     }
@@ -120,7 +120,7 @@ fn the_memory_says_when_it_no_longer_reaches_back() {
         let (keys, is_all) = memory.since(space, since);
         (keys.len(), is_all)
     };
-    assert_eq!(reach(&mut memory, busy, 12_001), (8000, true));
-    assert!(matches!(reach(&mut memory, busy, 1), (8000..17_000, false)));
+    assert_eq!(reach(&mut memory, busy, 25_001), (20_000, true));
+    assert!(matches!(reach(&mut memory, busy, 1), (20_000..41_000, false)));
     assert_eq!(reach(&mut memory, quiet, 0), (0, true));
 }

@@ -88,7 +88,7 @@ impl<C: Carrier> Batcher<C> {
     fn enlist(self: &Arc<Self>, waiter: Waiter<C>) -> Result<()> {
         let mut queue = self.queue.lock();
         if queue.is_none() {
-            self.carrier.host().supervise("batches requests", self.clone(), Self::run);
+            self.carrier.host().nearby().supervise("batches requests", self.clone(), Self::run);
         }
         let queue = queue.get_or_insert_default();
         // Those who have left must not hold their memory until a slow trip ends.

@@ -11,7 +11,6 @@ use fahao_core::definition::{ClockPolicy, Definition, Kind, change};
 use fahao_core::limits::MAX_PAGE;
 use fahao_core::{Code, Result};
 use fahao_runtime::{Book, Buffer, Directory, Engine, Host, stopped};
-use fahao_store::Options;
 use futures_util::future::join_all;
 
 use crate::admin::Admin;
@@ -50,7 +49,7 @@ impl Node {
     /// Starts a node on the stores and the directory of `config`.
     pub async fn open(host: Host, config: Config) -> Result<Arc<Self>> {
         let directory = config.state_dir.as_deref().map(local_state::Directory::lock).transpose()?;
-        let options = Options { timeout: config.store_timeout, read_only: false };
+        let options = config.store_options(false);
         let disk = directory.map(|directory| Arc::new(directory) as _);
         Self::assemble(host, config, disk, |url: &str| fahao_store::open(url, &options)).await
     }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use fahao_core::Result;
 use fahao_core::protocol::recovery::Term;
 use fahao_runtime::Host;
-use fahao_store::Options;
 
 use super::Node;
 use crate::config::Config;
@@ -19,7 +18,7 @@ impl Node {
     pub async fn visit(host: Host, mut config: Config, only_closes: bool) -> Result<Arc<Self>> {
         config.state_dir = None;
         Transfer::reading(host.clone(), config.clone()).await?;
-        let options = Options { timeout: config.store_timeout, read_only: false };
+        let options = config.store_options(false);
         let context = Context::new(host, config, None, |url: &str| fahao_store::open(url, &options)).await?;
         let node = Arc::new(Self::new(context));
         node.meet_stores().await?;

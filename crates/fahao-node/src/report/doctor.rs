@@ -10,7 +10,7 @@ use fahao_core::protocol::recovery::Term;
 use fahao_core::record::{Origin, SequenceRecord};
 use fahao_core::{Code, Result, refuse};
 use fahao_runtime::Host;
-use fahao_store::{Finding, LeafWorker, Options, Severity};
+use fahao_store::{Finding, LeafWorker, Severity};
 use serde::Serialize;
 
 use super::rehearsal::{Drawn, rehearse_configured, rehearse_record, rehearse_store};
@@ -37,7 +37,7 @@ pub struct Diagnosis {
 /// `is_exposed` says that the node would listen beyond loopback.
 pub async fn diagnose(host: Host, mut config: Config, is_exposed: bool) -> Result<Vec<Diagnosis>> {
     config.state_dir = None;
-    let options = Options { timeout: config.store_timeout, read_only: true };
+    let options = config.store_options(true);
     let context = Context::new(host, config, None, |url: &str| fahao_store::open(url, &options)).await?;
     let mut diagnoses = Vec::new();
     let mut add = |subject: String, findings: Result<Vec<Finding>>| {

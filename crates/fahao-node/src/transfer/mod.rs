@@ -14,7 +14,6 @@ use std::sync::Arc;
 
 use fahao_core::{Result, refuse};
 use fahao_runtime::Host;
-use fahao_store::Options;
 
 pub use self::backup::BackupPage;
 pub use self::copy::Copying;
@@ -34,7 +33,7 @@ pub struct Transfer {
 impl Transfer {
     /// For backing up the store of `config` with no node. It writes nothing, and refuses a store that fahao has not used.
     pub async fn reading(host: Host, config: Config) -> Result<Self> {
-        let options = Options { timeout: config.store_timeout, read_only: true };
+        let options = config.store_options(true);
         let context = Context::new(host, config, None, |url: &str| fahao_store::open(url, &options)).await?;
         context.stores.main.used_meta().await?;
         Ok(Self { context })

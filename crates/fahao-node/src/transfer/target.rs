@@ -10,7 +10,7 @@ use fahao_core::ledger::{Changes, Lookup, Row};
 use fahao_core::protocol::recovery::{Server, Term};
 use fahao_core::{Result, error, refuse};
 use fahao_runtime::Host;
-use fahao_store::{Act, Options, Overwrite, Version};
+use fahao_store::{Act, Overwrite, Version};
 use futures_util::{TryStreamExt, stream};
 
 use super::needs::Needs;
@@ -34,7 +34,7 @@ pub(super) struct Target {
 impl Target {
     /// The store of `config`. If it is opened `read_only`, not even a file is made.
     pub async fn open(host: &Host, config: &Config, read_only: bool) -> Result<Self> {
-        let options = Options { timeout: config.store_timeout, read_only };
+        let options = config.store_options(read_only);
         let store = host.enter(async { fahao_store::open(&config.store, &options) }).await;
         let link = Link::new(host, config, Arc::new(LocalState::load(host, None).await?), "target", store)?;
         let mut server = Server::default();

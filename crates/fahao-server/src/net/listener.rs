@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::{Result, error};
+use fahao_runtime::Host;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 
@@ -31,6 +32,7 @@ impl Threads {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let pair = |index| {
             let serving = if index == 0 { Handle::current() } else { start_thread("serve", true)? };
+            serving.spawn(async { Host::lend_this_thread() });
             Ok(Arc::new(Pair { serving, aside: start_thread("aside", false)? }))
         };
         let pairs: std::io::Result<_> =

@@ -1,7 +1,9 @@
 //! Keyed counters over HTTP, the command line and the library.
 
 use fahao::{Code, Fahao, block_on};
-use fahao_testkit::Server;
+use fahao_store::KeyName;
+use fahao_testkit::contract::open;
+use fahao_testkit::{Server, wait_until};
 use serde_json::json;
 
 use crate::common::*;
@@ -112,6 +114,42 @@ fn a_format_prints_the_key_and_a_token_covers_all_keys() {
     assert!(crate::exchange(node.resp_port, "GET orders:k\r\n").starts_with("-NOAUTH"));
 }
 
+/// How many keys of the sequence `name` the store has, of which it is the first or second.
+fn count_keys(url: &str, name: &str) -> usize {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let (store, start, mut count) = (open(url), KeyName::from_stored(&[]), 0);
+        for space in [format!("{name}@0"), format!("{name}@1")] {
+            count += store.keys().unwrap().list_keys(&space, &start, usize::MAX).await.unwrap().len();
+        }
+        count
+    })
+}
+
+#[test]
+fn keys_beyond_the_memory_stay_dense_through_kills_on_two_nodes_that_share_a_file() {
+    const KEYS: usize = 4000;
+    let store = Server::sqlite();
+    let with_memory =
+        |size| launch().store(&store.url()).args(&["--resp-keys", "keys", "--key-memory-mb", size]);
+    let nodes = [with_memory("1").start(), with_memory("1").start()];
+    for round in 1..=4 {
+        let node = &nodes[round % 2];
+        for part in 0..4 {
+            let commands: String =
+                (part..KEYS).step_by(4).map(|key| format!("INCR {key:0400}\r\n")).collect();
+            assert_eq!(crate::exchange(node.resp_port, commands), format!(":{round}\r\n").repeat(KEYS / 4));
+        }
+        node.kill();
+        node.start();
+        wait_until("it serves keys", || {
+            crate::exchange(node.resp_port, "GET k\r\n").strip_prefix('$').map(drop).ok_or(())
+        });
+    }
+    assert_ne!(store.sql("SELECT count(*) FROM fahao_keys"), [["0"]]);
+    assert_eq!(count_keys(&store.url(), "keys"), KEYS);
+    assert_has(&with_memory("0").prepare().try_start().unwrap_err(), "from 1 to 65536");
+}
+
 #[test]
 fn keys_are_spread_over_stores_and_stay_dense_across_nodes_and_libraries() {
     let (main, stores) = (Server::sqlite(), [Server::sqlite(), Server::sqlite()]);
@@ -127,10 +165,7 @@ fn keys_are_spread_over_stores_and_stay_dense_across_nodes_and_libraries() {
     let expected: Vec<_> = (0..20).flat_map(|key| (1..=6).map(move |id| (key, format!("{id}\n")))).collect();
     assert_eq!(drawn, expected);
     // These numbers pin the hash, which is a part of the stored format.
-    assert_eq!(
-        stores.each_ref().map(|store| store.sql("SELECT count(*) FROM fahao_keys")[0][0].clone()),
-        ["12", "8"]
-    );
+    assert_eq!(stores.each_ref().map(|store| count_keys(&store.url(), "chat")), [12, 8]);
     assert_eq!(nodes[1].admin().get("/v1/sequences/chat/keys?limit=5").json()["next"], "12");
 
     let client = block_on(Fahao::connect(&nodes[1].url())).unwrap();

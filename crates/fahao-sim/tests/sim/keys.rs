@@ -227,6 +227,31 @@ fn callers_of_many_keys_share_a_trip_and_a_full_key_fails_alone() {
 }
 
 #[test]
+fn a_power_cut_with_several_calls_under_way_repeats_nothing_and_skips_only_what_was_asked() {
+    for cut_ms in 0..6 {
+        script(async |cluster| {
+            cluster.define(IDS, EXPIRING);
+            let (machine, keys): (_, Vec<_>) =
+                (cluster.machine(), (0..100).map(|key| key.to_string()).collect());
+            let node = machine.start().await.unwrap();
+            let draw = async |node: &Process| join_all(keys.iter().map(|key| node.add(IDS, key, 1))).await;
+            assert_eq!(draw(&node).await, vec![Ok(1); 100]);
+            let answered = tokio::select! {
+                answers = draw(&node) => answers.iter().all(Result::is_ok),
+                () = sleep(cut_ms) => false,
+            };
+            machine.cut_power();
+            cluster.main.restart();
+            let node = machine.start().await.unwrap();
+            sleep(15 * SECOND).await;
+            for number in draw(&node).await {
+                assert!(number == Ok(3) || (number == Ok(2) && !answered), "{number:?}");
+            }
+        });
+    }
+}
+
+#[test]
 fn ended_keys_are_swept_and_start_over_without_an_alarm() {
     script(async |cluster| {
         let ([first, second], _) = pair(cluster, EXPIRING).await;

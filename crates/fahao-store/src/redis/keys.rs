@@ -23,17 +23,13 @@ fn key_script(body: &str) -> Script {
         local function below(a, b) return #a < #b or (#a == #b and a < b) end
         local function fields(row) return string.match(row, '^(%d+) (%d+) (%d+) (%d+) (%d+)$') end
         local function is_live(next, expires) return next ~= '0' and (expires == '0' or tonumber(expires) > now) end
-        local function put(key, row, found)
-            if not found then redis.call('ZADD', KEYS[2], 0, key) end
-            redis.call('HSET', KEYS[1], key, row)
-            return row
-        end
         local replies = {{}}
         {body}
         return {{replies, now}}"
     ))
 }
 
+/// Takes the three numbers of an addition, then the keys, and then their widths.
 static ADD: LazyLock<Script> = LazyLock::new(|| {
     key_script(
         "local function sum(a, b)
@@ -43,18 +39,39 @@ static ADD: LazyLock<Script> = LazyLock::new(|| {
             return string.format('%.0f%09.0f', high + math.floor(low / 1e9), low % 1e9)
         end
         local floor, ceiling, least = ARGV[1], ARGV[2], ARGV[3]
-        for i = 4, #ARGV, 2 do
-            local key, width, reply = ARGV[i], ARGV[i + 1], false
-            local found = redis.call('HGET', KEYS[1], key)
+        local count, match, format = (#ARGV - 3) / 2, string.match, string.format
+        local lowest, highest = tonumber(floor), math.min(tonumber(ceiling), 2 ^ 31 - 1)
+        local usual_end = ' ' .. least .. ' 0'
+        local function add(found, width)
             local generation, revision, next, skipped, expires = '0', '1', floor, least, '0'
-            if found then generation, revision, next, skipped, expires = fields(found) end
-            if not found or (next and is_live(next, expires) and not below(skipped, least)) then
-                next = sum(below(next, floor) and floor or next, width)
-                if not below(ceiling, next) then
-                    reply = put(key, generation .. ' ' .. revision .. ' ' .. next .. ' ' .. skipped .. ' ' .. expires, found)
+            if found then
+                -- Most keys never end, have taken every skip, and have a number that %d prints on any machine.
+                local head, value, tail = match(found, '^(%d+ %d+ )(%d+)(.*)')
+                value = tail == usual_end and tonumber(value)
+                if value and value > 0 and value >= lowest and value + width <= highest then
+                    return head .. format('%d', value + width) .. tail
+                end
+                generation, revision, next, skipped, expires = fields(found)
+                if not (next and is_live(next, expires)) or below(skipped, least) then return false end
+            end
+            next = sum(below(next, floor) and floor or next, width)
+            return not below(ceiling, next) and table.concat({generation, revision, next, skipped, expires}, ' ')
+        end
+        -- One command takes many keys, but no more than Lua's stack holds.
+        for first = 1, count, 1024 do
+            local last = math.min(first + 1023, count)
+            local found, rows, written, names = redis.call('HMGET', KEYS[1], unpack(ARGV, 3 + first, 3 + last)), {}, 0, {}
+            for i = first, last do
+                local key, old = ARGV[3 + i], found[i - first + 1]
+                local row = add(old, ARGV[3 + count + i])
+                replies[i] = row
+                if row then
+                    rows[written + 1], rows[written + 2], written = key, row, written + 2
+                    if not old then names[#names + 1], names[#names + 2] = '0', key end
                 end
             end
-            replies[#replies + 1] = reply
+            if #names > 0 then redis.call('ZADD', KEYS[2], unpack(names)) end
+            if written > 0 then redis.call('HSET', KEYS[1], unpack(rows)) end
         end",
     )
 });
@@ -79,20 +96,29 @@ static WRITE: LazyLock<Script> = LazyLock::new(|| {
                 if is_same and below(next, old_next) then next = old_next end
                 row = applies and table.concat({generation, revision, next, skipped, expires}, ' ')
             end
-            replies[#replies + 1] = row and put(key, row, found)
+            if not found then redis.call('ZADD', KEYS[2], 0, key) end
+            if row then redis.call('HSET', KEYS[1], key, row) end
+            replies[#replies + 1] = row
         end",
     )
 });
 
-/// Takes each key with two rows, where an empty one stands for none. It replies with no rows unless it has swapped.
+/// Takes the rows and the index of each space as keys. For each key it takes the place of its space's rows among
+/// those, its name and two rows, where an empty one stands for none. It replies with no rows unless it has swapped.
 static SWAP: LazyLock<Script> = LazyLock::new(|| {
     key_script(
-        "for i = 1, #ARGV, 3 do
-            if (redis.call('HGET', KEYS[1], ARGV[i]) or '') ~= ARGV[i + 1] then return {{}, now} end
+        "for i = 1, #ARGV, 4 do
+            local space = tonumber(ARGV[i])
+            if (redis.call('HGET', KEYS[space], ARGV[i + 1]) or '') ~= ARGV[i + 2] then return {{}, now} end
         end
-        for i = 1, #ARGV, 3 do
-            replies[#replies + 1] = ARGV[i + 2] ~= '' and put(ARGV[i], ARGV[i + 2], ARGV[i + 1] ~= '')
-        end",
+        for i = 1, #ARGV, 4 do
+            local space, key, old, new = tonumber(ARGV[i]), ARGV[i + 1], ARGV[i + 2], ARGV[i + 3]
+            if new ~= '' then
+                if old == '' then redis.call('ZADD', KEYS[space + 1], 0, key) end
+                redis.call('HSET', KEYS[space], key, new)
+            end
+        end
+        replies[1] = false",
     )
 });
 
@@ -146,9 +172,8 @@ impl Keys for Redis {
     ) -> Result<Stamped<Rows>> {
         let mut script = ADD.key(&self.rows_and_index(space));
         script.arg(&[addition.floor, addition.ceiling, addition.skipped]);
-        for (key, width) in widths {
-            script.arg(key.stored()).arg(width);
-        }
+        widths.iter().for_each(|(key, _)| _ = script.arg(key.stored()));
+        widths.iter().for_each(|(_, width)| _ = script.arg(width));
         self.change_keys(&script).await
     }
 
@@ -174,10 +199,14 @@ impl Keys for Redis {
         self.change_keys(&script).await
     }
 
-    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>> {
-        let mut script = SWAP.key(&self.rows_and_index(space));
-        for (key, expected, new) in swaps {
-            script.arg(key.stored()).arg(&[expected, new].map(|row| row.map(row_text).unwrap_or_default()));
+    async fn swap_keys(&self, spaces: &[(&str, &[KeySwap<'_>])]) -> Result<Stamped<bool>> {
+        let mut script = SWAP.prepare_invoke();
+        for (place, (space, swaps)) in (1..).step_by(2).zip(spaces) {
+            script.key(&self.rows_and_index(space));
+            for (key, expected, new) in *swaps {
+                let rows = [expected, new].map(|row| row.map(row_text).unwrap_or_default());
+                script.arg(place).arg(key.stored()).arg(&rows);
+            }
         }
         let Stamped { value: rows, stamp } = self.change_keys(&script).await?;
         Ok(Stamped { value: !rows.is_empty(), stamp })

@@ -8,7 +8,7 @@ use fahao_core::ledger::Row;
 
 use super::driver::{Arg, Fault};
 use super::ledgers::{of_series, parse, select_where};
-use super::schema::{KEYS, LEAF_ALLOC, LEDGERS, RECORDS};
+use super::schema::{LEAF_ALLOC, LEDGERS, RECORDS};
 use super::tables::{Found, Role};
 use super::{Dialect, Sql};
 use crate::{Archive, Bump, Counter, Counters, Error, ErrorKind, Result, Section, Table};
@@ -84,8 +84,19 @@ impl<D: Dialect> Sql<D> {
         self.insert_cells(Role::Leaf, &cells).await
     }
 
+    /// The `cell` of the first row of `table` whose space is above `bound`.
+    pub(super) async fn next_space_in(
+        &self,
+        table: &str,
+        cell: &str,
+        bound: String,
+    ) -> Result<Option<String>> {
+        let sql = format!("SELECT {cell} FROM {table} WHERE space > {bound} ORDER BY space LIMIT 1");
+        Ok(self.matching(table, &sql, &[]).await?.rows.first().map(|row| row.text(0)))
+    }
+
     async fn entries_where(&self, space: &str, condition: &str, limit: usize) -> Result<Vec<Row>> {
-        let ending = format!("{condition} LIMIT {}", (D::KEY_WORDS.limit)(limit));
+        let ending = format!("{condition} LIMIT {}", D::limit(limit));
         let reply = self.matching(LEDGERS, &select_where::<D>(&ending), &[]).await?;
         let rows: Option<Vec<Row>> = reply.rows.iter().map(parse).collect();
         rows.ok_or_else(|| Error::bad_row(space, format!("has a damaged row in {LEDGERS}")))
@@ -95,13 +106,13 @@ impl<D: Dialect> Sql<D> {
 #[async_trait]
 impl<D: Dialect> Archive for Sql<D> {
     async fn next_space(&self, section: Section, after: &str) -> Result<Option<String>> {
-        let (table, cell, bound) = match section {
-            Section::Records => (RECORDS, "space".into(), D::name_literal(after)),
-            Section::Keys => (KEYS, "space".into(), D::name_literal(after)),
-            Section::Ledgers => (LEDGERS, D::to_hex("space"), D::literal(after.as_bytes())),
-        };
-        let sql = format!("SELECT {cell} FROM {table} WHERE space > {bound} ORDER BY space LIMIT 1");
-        let space = self.matching(table, &sql, &[]).await?.rows.first().map(|row| row.text(0));
+        let space = match section {
+            Section::Records => self.next_space_in(RECORDS, "space", D::name_literal(after)).await,
+            Section::Keys => D::next_key_space(self, after).await,
+            Section::Ledgers => {
+                self.next_space_in(LEDGERS, &D::to_hex("space"), D::literal(after.as_bytes())).await
+            }
+        }?;
         let from_hex = |hex: String| {
             let name = const_hex::decode(&hex).ok().and_then(|bytes| String::from_utf8(bytes).ok());
             name.ok_or_else(|| Error::bad_row(&hex, format!("has a damaged name in {LEDGERS}")))

@@ -14,7 +14,7 @@ use super::conflicts::Conflicts;
 use super::driver::{Arg, Fault, Reply, explain};
 use super::schema::{COUNTERS, LEAF_ALLOC};
 use super::shape::Shape;
-use super::stamps::run_signed;
+use super::stamps::{Plain, Signed};
 use super::{Attempt, Dialect, Proof, Sql};
 use crate::{Bump, Bumped, Counter, Counters, Error, ErrorKind, Result, Stamped, Table};
 
@@ -140,11 +140,11 @@ impl<D: Dialect> Sql<D> {
         }
         // A transaction stays on one server, so this sign holds for the write too.
         let lock = shape.select_one(D::LOCKING);
-        let (found, sign) = match Self::sort(run_signed::<D>(connection, &lock, &[name.into()], sign).await)?
-        {
-            Ok(locked) => locked,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
+        let (found, sign) =
+            match Self::sort(Signed::<D>::run(&Plain(&lock, &[name.into()]), connection, sign).await)? {
+                Ok(locked) => locked,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
         let planned = shape.plan(name, bump, &found)?;
         if planned.after > planned.before {
             let (sql, args) = Shift::exactly(name, planned).statement::<D>(shape);

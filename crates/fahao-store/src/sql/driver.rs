@@ -1,4 +1,4 @@
-//! Arguments, rows and errors, in one form for the three sqlx drivers.
+//! Arguments, rows and errors, in one form for the three drivers.
 
 use futures_util::TryStreamExt;
 use sqlx::{Arguments, AssertSqlSafe, Database, Either, Encode, Executor, Row as _, Type};
@@ -25,7 +25,7 @@ impl<'a> From<&'a str> for Arg<'a> {
 }
 
 /// Every cell is text, since other programs' tables come with any integer width and collation.
-pub(super) struct Row(Vec<Option<String>>);
+pub(super) struct Row(pub Vec<Option<String>>);
 
 impl Row {
     pub fn optional(&self, column: usize) -> Option<&str> {
@@ -34,10 +34,6 @@ impl Row {
 
     pub fn text(&self, column: usize) -> String {
         self.optional(column).unwrap_or_default().to_owned()
-    }
-
-    pub fn last(&self) -> Option<&str> {
-        self.0.last()?.as_deref()
     }
 
     pub fn number(&self, column: usize) -> Option<i64> {
@@ -136,6 +132,9 @@ pub(super) fn explain<D: Dialect>(error: &sqlx::Error) -> Error {
             sqlx::Error::Tls(_) => tls_failure::<D>(error),
             // rustls reports a refused certificate or handshake in this form.
             sqlx::Error::Io(io) if io.kind() == std::io::ErrorKind::InvalidData => tls_failure::<D>(io),
+            sqlx::Error::Decode(flaw) => {
+                Error::bad_table(format!("{flaw}; correct it in the store, or restore that"))
+            }
             sqlx::Error::Io(io) => Error::unavailable(io),
             _ => Error::unavailable(error),
         };

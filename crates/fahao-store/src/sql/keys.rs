@@ -1,262 +1,164 @@
-//! Keys, as rows of `fahao_keys`.
-//!
-//! Each write is one upsert of many rows. PostgreSQL and SQLite take them as one JSON argument, so
-//! that the statement stays prepared. MySQL has no RETURNING: there the rows are literals, and one
-//! packet holds a transaction that writes and then reads back the rows which bear the call's number.
+//! Keys on a server, as rows of `fahao_keys`. Each dialect has its own statements.
 
 use async_trait::async_trait;
 
 use super::conflicts::Conflicts;
-use super::driver::{Arg, Fault, Reply};
+use super::driver::Fault;
 use super::schema::KEYS;
+use super::stamps::Signed;
 use super::{Attempt, Dialect, Sql};
-use crate::keys::parse_row;
 use crate::{
     Addition, Error, ErrorKind, KeyName, KeyRow, KeySwap, Keys, Overwrite, Result, Rows, Stamped, Sweep,
 };
 
-const NUMBERS: &str = "generation, revision, next_value, skipped, expires_ms";
+/// The revision of the row by which a swap locks an absent key. Such a row is never committed.
+pub(super) const ABSENT: i64 = -1;
 
-/// How a dialect says what keys need.
-pub(super) struct Words {
-    pub from_hex: fn(&str) -> String,
-    pub greatest: &'static str,
-    /// Compares with the rows of a query.
-    pub one_of: fn(&str) -> String,
-    /// Limits a page, such that it is read in the order of the primary key.
-    pub limit: fn(usize) -> String,
-    /// A table whose column `value` has the elements of the JSON array in its argument. `None` for MySQL.
-    pub json_elements: Option<&'static str>,
+/// What to do to keys of one space.
+#[derive(Clone, Copy)]
+pub(super) enum Call<'a> {
+    Add(Addition, &'a [(&'a KeyName, u64)]),
+    Read(&'a [&'a KeyName]),
+    Write(Overwrite, &'a [(&'a KeyName, KeyRow)]),
+    List(&'a KeyName, usize),
+    Sweep(Sweep, &'a [&'a KeyName]),
+    /// Locks and reads them all, in order, after statements that may begin a transaction.
+    Lock(&'a str, &'a [&'a KeyName]),
 }
 
-/// What an upsert does to a row that exists. `old.` and `new.` stand before the columns of the two rows.
-struct Change {
-    condition: String,
-    /// Each may read its own column and those after it, since MySQL assigns them in turn.
-    assignments: Vec<(&'static str, String)>,
-    /// The values of `{0}`, `{1}` and so on in the two.
-    numbers: Vec<u64>,
+/// What a call has brought back.
+#[derive(Default)]
+pub(super) struct Found {
+    pub rows: Vec<(KeyName, KeyRow)>,
+    pub now_ms: Option<i64>,
+    pub sign: Option<String>,
 }
 
-/// A statement, and the text of its arguments.
-struct Statement(String, Vec<String>);
-
-fn hex(bytes: &[u8]) -> String {
-    const_hex::encode(bytes)
-}
-
-fn is_live<D: Dialect>() -> String {
-    format!("(old.next_value > 0 AND (old.expires_ms = 0 OR old.expires_ms > {}))", D::NOW_UNIX_MS)
-}
-
-/// One cell with a row's key and numbers.
-fn row_text<D: Dialect>() -> String {
-    format!("concat_ws(' ', {}, {NUMBERS})", D::to_hex("name"))
-}
-
-fn parse_rows(reply: &Reply) -> Result<Vec<(KeyName, KeyRow)>> {
-    let parse = |(key, numbers): (&str, &str)| {
-        let key = const_hex::decode(key).map_err(Error::unavailable)?;
-        Ok((KeyName::from_stored(&key), parse_row(numbers)?))
-    };
-    reply.rows.iter().filter_map(|row| row.last()?.split_once(' ')).map(parse).collect()
-}
-
-fn in_order<'a>(keys: impl Iterator<Item = &'a KeyName>, reply: &Reply) -> Result<Rows> {
-    let mut rows = parse_rows(reply)?;
-    rows.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
-    let mut rows = rows.into_iter().peekable();
-    Ok(keys.map(|key| rows.next_if(|(found, _)| found == key).map(|(_, row)| row)).collect())
-}
-
-/// `keys` as a JSON array, with an array for each.
-fn json_of<'a>(keys: impl Iterator<Item = &'a KeyName>) -> String {
-    let keys: Vec<_> = keys.map(|key| format!("[\"{}\"]", hex(key.stored()))).collect();
-    format!("[{}]", keys.join(","))
-}
-
-/// The condition that a row is one of `keys`, which are in order.
-fn among<D: Dialect>(space: &str, keys: &[&KeyName]) -> Statement {
-    let Words { from_hex, one_of, json_elements, .. } = D::KEY_WORDS;
-    let Some(elements) = json_elements else {
-        let keys: Vec<_> = keys.iter().map(|key| D::literal(key.stored())).collect();
-        let space = D::literal(space.as_bytes());
-        return Statement(format!("space = {space} AND name {}", one_of(&keys.join(","))), Vec::new());
-    };
-    // The bounds keep a planner that takes the space for small from scanning all of it.
-    let (bound, listed) =
-        (from_hex("?"), one_of(&format!("SELECT {} FROM {elements}", from_hex("value->>0"))));
-    let [first, last] =
-        [keys.first(), keys.last()].map(|key| key.map(|key| hex(key.stored())).unwrap_or_default());
-    Statement(
-        format!("space = ? AND name BETWEEN {bound} AND {bound} AND name {listed}"),
-        vec![space.into(), first, last, json_of(keys.iter().copied())],
-    )
-}
-
-/// Selects the time and the rows of `keys`. It yields a row for the time and the stamp even if no key is found.
-fn select<D: Dialect>(space: &str, keys: &[&KeyName]) -> Statement {
-    let (now, row, ending) = (D::NOW_UNIX_MS, row_text::<D>(), D::FROM_PRIMARY);
-    let Words { from_hex, json_elements, .. } = D::KEY_WORDS;
-    let Some(elements) = json_elements else {
-        let Statement(condition, args) = among::<D>(space, keys);
-        let from = format!("(SELECT 1 AS one) AS once LEFT JOIN {KEYS} ON {condition}");
-        return Statement(format!("SELECT {now}, {row} FROM {from}{ending}"), args);
-    };
-    // A query for each key fits the whole primary key, whatever the statistics say.
-    let one = format!("SELECT {row} FROM {KEYS} WHERE space = ? AND name = {}", from_hex("value->>0"));
-    Statement(
-        format!("SELECT {now}, ({one}) FROM {elements}"),
-        vec![space.into(), json_of(keys.iter().copied())],
-    )
-}
-
-fn upsert<D: Dialect>(space: &str, rows: &[(&KeyName, KeyRow)], change: &Change) -> Statement {
-    let numbers = |row: &KeyRow| {
-        let KeyRow { generation, revision, next, skipped, expires_ms } = row;
-        format!("{generation},{revision},{next},{skipped},{expires_ms}")
-    };
-    let insert = format!("INSERT INTO {KEYS} (space, name, {NUMBERS}, written_by)");
-    let Words { from_hex, json_elements, .. } = D::KEY_WORDS;
-    let Some(elements) = json_elements else {
-        let (call, in_space) = (rand::random::<u64>() >> 1, D::literal(space.as_bytes()));
-        let value = |(key, row): &(&KeyName, KeyRow)| {
-            format!("({in_space},{},{},{call})", D::literal(key.stored()), numbers(row))
+impl Found {
+    /// Takes in a row's cells, of which the last five are in the order of [`KeyRow`].
+    pub fn add(&mut self, name: &[u8], number: impl Fn(usize) -> sqlx::Result<i64>) -> sqlx::Result<()> {
+        let unsigned = |column| {
+            let flaw = |_| format!("the key {} has a negative number", KeyName::from_stored(name));
+            u64::try_from(number(column)?).map_err(|error| sqlx::Error::Decode(flaw(error).into()))
         };
-        let Statement(written, _) = among::<D>(space, &rows.iter().map(|(key, _)| *key).collect::<Vec<_>>());
-        let values: Vec<_> = rows.iter().map(value).collect();
-        // The first column makes way for the sign, which comes as a row of its own.
-        let read_back =
-            format!("SELECT 0, {} FROM {KEYS} WHERE {written} AND written_by = {call}", row_text::<D>());
-        let write = format!("{insert} VALUES {} {}", values.join(","), change.on_duplicate_key(call));
-        return Statement(format!("BEGIN; {write}; {read_back}; COMMIT"), Vec::new());
-    };
-    let rows: Vec<_> =
-        rows.iter().map(|(key, row)| format!("[\"{}\",{}]", hex(key.stored()), numbers(row))).collect();
-    let columns: Vec<_> = (1..=5).map(|index| format!("CAST(value->>{index} AS BIGINT)")).collect();
-    let select =
-        format!("SELECT ?, {}, {}, 0 FROM {elements} WHERE true", from_hex("value->>0"), columns.join(", "));
-    let Statement(on_conflict, numbers) = change.on_conflict();
-    Statement(
-        format!("{insert} {select} {on_conflict} RETURNING {}", row_text::<D>()),
-        [vec![space.into(), format!("[{}]", rows.join(","))], numbers].concat(),
-    )
-}
-
-impl Change {
-    /// `sql` with what `spell` makes of each number, in the order in which they stand.
-    fn fill(&self, sql: &str, mut spell: impl FnMut(u64) -> String) -> String {
-        let mut fill = |(place, part): (usize, &str)| match part.parse::<usize>() {
-            Ok(index) if place % 2 == 1 => spell(self.numbers[index]),
-            _ => part.to_owned(),
-        };
-        sql.split(['{', '}']).enumerate().map(&mut fill).collect()
-    }
-
-    fn on_conflict(&self) -> Statement {
-        let assignments: Vec<_> =
-            self.assignments.iter().map(|(column, value)| format!("{column} = {value}")).collect();
-        let sql = format!(
-            "ON CONFLICT (space, name) DO UPDATE SET {} WHERE {}",
-            assignments.join(", "),
-            self.condition
-        );
-        let mut args = Vec::new();
-        let sql = self.fill(&sql, |number| {
-            args.push(number.to_string());
-            "CAST(? AS BIGINT)".into()
-        });
-        Statement(sql.replace("old.", &format!("{KEYS}.")).replace("new.", "excluded."), args)
-    }
-
-    fn on_duplicate_key(&self, call: u64) -> String {
-        let mut sql =
-            format!("ON DUPLICATE KEY UPDATE written_by = IF({}, {call}, written_by)", self.condition);
-        for (column, value) in &self.assignments {
-            sql += &format!(", {column} = IF(written_by = {call}, {value}, {column})");
+        if number(2)? != ABSENT {
+            let (generation, revision, next, skipped) =
+                (unsigned(1)?, unsigned(2)?, unsigned(3)?, unsigned(4)?);
+            let row = KeyRow { generation, revision, next, skipped, expires_ms: unsigned(5)?.cast_signed() };
+            self.rows.push((KeyName::from_stored(name), row));
         }
-        let sql = self.fill(&sql, |number| number.to_string()).replace("old.", "");
-        NUMBERS
-            .split(", ")
-            .fold(sql, |sql, column| sql.replace(&format!("new.{column}"), &format!("VALUES({column})")))
+        Ok(())
+    }
+
+    fn in_order<'a>(mut self, keys: impl Iterator<Item = &'a KeyName>) -> Rows {
+        self.rows.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+        let mut rows = self.rows.into_iter().peekable();
+        keys.map(|key| rows.next_if(|(found, _)| found == key).map(|(_, row)| row)).collect()
     }
 }
 
-impl<D: Dialect> Sql<D> {
-    async fn on_keys(&self, Statement(sql, args): Statement) -> Result<Reply> {
-        let args: Vec<Arg<'_>> = args.iter().map(|arg| arg.as_str().into()).collect();
+/// A dialect whose keys are rows on a server.
+#[async_trait]
+pub(super) trait KeyStatements: Dialect {
+    /// Makes `call` in one trip. The reply has the time, and the value of `sign` if it has read or changed a row.
+    async fn on_keys(
+        &self,
+        connection: &mut Self::Connection,
+        space: &str,
+        call: Call<'_>,
+        sign: &str,
+    ) -> sqlx::Result<Found>;
+}
+
+struct OnKeys<'a, D>(&'a D, &'a str, Call<'a>);
+
+#[async_trait]
+impl<D: KeyStatements> Signed<D> for OnKeys<'_, D> {
+    type Reply = Found;
+
+    async fn run(
+        &self,
+        connection: &mut D::Connection,
+        sign: Option<&str>,
+    ) -> sqlx::Result<(Found, Option<String>)> {
+        let Self(dialect, space, call) = *self;
+        let mut found = dialect.on_keys(connection, space, call, sign.unwrap_or("NULL")).await?;
+        let seen = found.sign.take();
+        if sign.is_some() && seen.is_none() && !found.rows.is_empty() {
+            return Err(std::io::Error::other("the reply does not say which server it is from").into());
+        }
+        Ok((found, seen))
+    }
+}
+
+/// The statements that turn the rows which [`Call::Lock`] has left into those that `swaps` want.
+fn swapping<D: Dialect>(space: &str, swaps: &[KeySwap<'_>]) -> Vec<String> {
+    let statement = |(key, expected, new): &KeySwap<'_>| {
+        let of_key = format!("space = {} AND name = {}", D::name_literal(space), D::literal(key.stored()));
+        match new {
+            Some(KeyRow { generation, revision, next, skipped, expires_ms }) => Some(format!(
+                "UPDATE {KEYS} SET generation = {generation}, revision = {revision}, next_value = {next}, \
+                 skipped = {skipped}, expires_ms = {expires_ms} WHERE {of_key}"
+            )),
+            None => expected.is_none().then(|| format!("DELETE FROM {KEYS} WHERE {of_key}")),
+        }
+    };
+    swaps.iter().filter_map(statement).collect()
+}
+
+fn needs_deletion(harm: &str) -> Error {
+    Error::bad_table(format!("{harm}; grant the account DELETE on {KEYS}"))
+}
+
+impl<D: KeyStatements> Sql<D> {
+    async fn call(&self, space: &str, call: Call<'_>) -> Result<Stamped<Found>> {
         let mut loan = self.pool.take().await?;
-        let outcome = self.run_stamped(&mut loan.connection, &sql, &args).await;
+        let outcome = self.run_signed(&mut loan.connection, &OnKeys(&self.pool.dialer, space, call)).await;
         self.end_loan(KEYS, loan, outcome).await
     }
 
-    /// Locks every key in order, an absent one by a row that is never committed. Unless it succeeds, the
-    /// caller rolls back or closes the connection.
+    /// Unless it succeeds, the caller rolls back or closes the connection.
     async fn swap_locked(
         &self,
         connection: &mut D::Connection,
-        space: &str,
-        swaps: &[KeySwap<'_>],
+        spaces: &[(&str, &[KeySwap<'_>])],
     ) -> Result<Attempt<Stamped<bool>>> {
-        let (begin, commit) = (D::BEGIN.join("; "), D::COMMIT.join("; "));
-        let (call, in_space) = (rand::random::<u64>() >> 1, D::name_literal(space));
-        let insert = format!("INSERT INTO {KEYS} (space, name, {NUMBERS}, written_by) VALUES");
-        let keys: Vec<_> = swaps.iter().map(|(key, ..)| *key).collect();
-        let absent: Vec<_> = keys
-            .iter()
-            .map(|key| format!("({in_space},{},0,-1,0,0,0,0)", D::literal(key.stored())))
-            .collect();
-        let (absent, row) =
-            (absent.join(","), format!("CASE WHEN revision >= 0 THEN {} END", row_text::<D>()));
-        let lock = match D::KEY_WORDS.json_elements {
-            Some(_) => format!("ON CONFLICT (space, name) DO UPDATE SET written_by = 0 RETURNING {row}"),
-            None => format!(
-                "ON DUPLICATE KEY UPDATE written_by = {call}; SELECT {row} FROM {KEYS} WHERE {}",
-                among::<D>(space, &keys).0
-            ),
-        };
-        let sign = self.sign(connection).await?.unwrap_or("NULL");
-        let sql = format!("{begin}; {insert} {absent} {lock}; SELECT {sign}");
-        let mut found = match Self::sort(D::run(connection, &sql, &[]).await)? {
-            Ok(found) => found,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
-        let sign = found.rows.pop().and_then(|row| row.last().map(str::to_owned));
-        let value =
-            in_order(keys.into_iter(), &found)?.iter().eq(swaps.iter().map(|(_, expected, _)| expected));
-        let write = |(key, expected, new): &KeySwap<'_>| {
-            let of_key = format!("space = {in_space} AND name = {}", D::literal(key.stored()));
-            match new {
-                Some(KeyRow { generation, revision, next, skipped, expires_ms }) => Some(format!(
-                    "UPDATE {KEYS} SET generation = {generation}, revision = {revision}, next_value = {next}, \
-                     skipped = {skipped}, expires_ms = {expires_ms} WHERE {of_key}"
-                )),
-                None => expected.is_none().then(|| format!("DELETE FROM {KEYS} WHERE {of_key}")),
-            }
-        };
-        let sql = match value && swaps.iter().any(|(_, _, new)| new.is_some()) {
-            true => swaps.iter().filter_map(write).chain([commit]).collect::<Vec<_>>().join("; "),
+        let (mut begin, commit) = (D::BEGIN.join("; ") + "; ", D::COMMIT.join("; "));
+        let (asked_sign, mut sign, mut value) = (self.sign(connection).await?, None, true);
+        for (space, swaps) in spaces {
+            let keys: Vec<_> = swaps.iter().map(|(key, ..)| *key).collect();
+            let lock = OnKeys(&self.pool.dialer, space, Call::Lock(&begin, &keys));
+            let found;
+            (found, sign) = match Self::sort(lock.run(connection, asked_sign).await)? {
+                Ok(locked) => locked,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            value &= swaps.iter().map(|(_, expected, _)| *expected).eq(found.in_order(keys.iter().copied()));
+            begin.clear();
+        }
+        let writes = spaces.iter().flat_map(|(space, swaps)| swapping::<D>(space, swaps));
+        let sql = match value && spaces.iter().flat_map(|(_, swaps)| *swaps).any(|(_, _, new)| new.is_some())
+        {
+            true => writes.chain([commit]).collect::<Vec<_>>().join("; "),
             false => commit.replacen("COMMIT", "ROLLBACK", 1),
         };
         match Self::sort(D::run(connection, &sql, &[]).await)? {
             Ok(_) => Ok(Ok(Stamped { value, stamp: self.stamp(connection, sign).await? })),
+            Err((Fault::Denied, _)) => {
+                Err(needs_deletion("a write that depends on an absent key is refused"))
+            }
             Err(refusal) => Ok(Err(refusal)),
         }
-    }
-
-    async fn upsert(
-        &self,
-        space: &str,
-        rows: &[(&KeyName, KeyRow)],
-        change: Change,
-    ) -> Result<Stamped<Rows>> {
-        let reply = self.on_keys(upsert::<D>(space, rows, &change)).await?;
-        Ok(Stamped { value: in_order(rows.iter().map(|(key, _)| *key), &reply)?, stamp: reply.stamp })
     }
 }
 
 #[async_trait]
-impl<D: Dialect> Keys for Sql<D> {
+impl<D: KeyStatements> Keys for Sql<D> {
+    /// One connection is left for the beats.
+    fn calls_at_once(&self) -> usize {
+        D::CONNECTIONS - 1
+    }
+
     async fn create_keys(&self) -> Result<()> {
         self.create_tables(KEYS).await
     }
@@ -267,23 +169,14 @@ impl<D: Dialect> Keys for Sql<D> {
         addition: Addition,
         widths: &[(&KeyName, u64)],
     ) -> Result<Stamped<Rows>> {
-        let rows: Vec<_> = widths.iter().map(|(key, width)| (*key, addition.first(*width))).collect();
-        let (from, width) =
-            (format!("{}(old.next_value, {{0}})", D::KEY_WORDS.greatest), "(new.next_value - {0})");
-        let change = Change {
-            condition: format!(
-                "{} AND old.skipped >= new.skipped AND {from} <= {{1}} - {width}",
-                is_live::<D>()
-            ),
-            assignments: vec![("next_value", format!("{from} + {width}"))],
-            numbers: vec![addition.floor, addition.ceiling],
-        };
-        self.upsert(space, &rows, change).await
+        let Stamped { value, stamp } = self.call(space, Call::Add(addition, widths)).await?;
+        Ok(Stamped { value: value.in_order(widths.iter().map(|(key, _)| *key)), stamp })
     }
 
     async fn read_keys(&self, space: &str, keys: &[&KeyName]) -> Result<Stamped<(Rows, i64)>> {
-        let reply = self.on_keys(select::<D>(space, keys)).await?;
-        Ok(Stamped { value: (in_order(keys.iter().copied(), &reply)?, reply.number()?), stamp: reply.stamp })
+        let Stamped { value, stamp } = self.call(space, Call::Read(keys)).await?;
+        let now_ms = value.now_ms.ok_or_else(|| Error::unavailable("the reply lacks the time"))?;
+        Ok(Stamped { value: (value.in_order(keys.iter().copied()), now_ms), stamp })
     }
 
     async fn write_keys(
@@ -292,30 +185,14 @@ impl<D: Dialect> Keys for Sql<D> {
         overwrite: Overwrite,
         rows: &[(&KeyName, KeyRow)],
     ) -> Result<Stamped<Rows>> {
-        let is_same = "old.generation = new.generation";
-        let condition = match overwrite {
-            Overwrite::Next => format!(
-                "old.revision + 1 = new.revision AND ({is_same} OR new.next_value = 0 OR NOT {})",
-                is_live::<D>()
-            ),
-            Overwrite::Later => {
-                format!("(old.revision < new.revision OR (old.revision = new.revision AND {is_same}))")
-            }
-        };
-        let next = format!(
-            "CASE WHEN {is_same} THEN {}(old.next_value, new.next_value) ELSE new.next_value END",
-            D::KEY_WORDS.greatest
-        );
-        let copied = ["generation", "revision", "skipped", "expires_ms"]
-            .map(|column| (column, format!("new.{column}")));
-        let assignments = [("next_value", next)].into_iter().chain(copied).collect();
-        self.upsert(space, rows, Change { condition, assignments, numbers: Vec::new() }).await
+        let Stamped { value, stamp } = self.call(space, Call::Write(overwrite, rows)).await?;
+        Ok(Stamped { value: value.in_order(rows.iter().map(|(key, _)| *key)), stamp })
     }
 
-    async fn swap_keys(&self, space: &str, swaps: &[KeySwap<'_>]) -> Result<Stamped<bool>> {
+    async fn swap_keys(&self, spaces: &[(&str, &[KeySwap<'_>])]) -> Result<Stamped<bool>> {
         let (mut loan, mut conflicts) = (self.pool.take().await?, Conflicts::default());
         let outcome = loop {
-            match self.swap_locked(&mut loan.connection, space, swaps).await {
+            match self.swap_locked(&mut loan.connection, spaces).await {
                 Ok(Err((Fault::Conflict, _))) => conflicts.stand_back::<D>(&mut loan.connection).await?,
                 outcome => break outcome,
             }
@@ -324,25 +201,12 @@ impl<D: Dialect> Keys for Sql<D> {
     }
 
     async fn list_keys(&self, space: &str, after: &KeyName, limit: usize) -> Result<Vec<(KeyName, KeyRow)>> {
-        let (row, bound, limit) =
-            (row_text::<D>(), (D::KEY_WORDS.from_hex)("?"), (D::KEY_WORDS.limit)(limit));
-        let args = vec![space.into(), hex(after.stored())];
-        let sql = format!(
-            "SELECT {row} FROM {KEYS} WHERE space = ? AND name > {bound} ORDER BY name LIMIT {limit}"
-        );
-        parse_rows(&self.on_keys(Statement(sql, args)).await?)
+        self.call(space, Call::List(after, limit)).await.map(|found| found.value.rows)
     }
 
     async fn sweep_keys(&self, space: &str, sweep: Sweep, keys: &[&KeyName]) -> Result<()> {
-        let Statement(condition, args) = among::<D>(space, keys);
-        let Sweep { ended_before_ms, below } = sweep;
-        let is_taken =
-            format!("((expires_ms <> 0 AND expires_ms < {ended_before_ms}) OR next_value < {below})");
-        let delete = Statement(format!("DELETE FROM {KEYS} WHERE {condition} AND {is_taken}"), args);
-        self.on_keys(delete).await.map(drop).map_err(|error| match error.kind {
-            ErrorKind::BadTable => Error::bad_table(format!(
-                "keys that have ended are not swept; grant the account DELETE on {KEYS}"
-            )),
+        self.call(space, Call::Sweep(sweep, keys)).await.map(drop).map_err(|error| match error.kind {
+            ErrorKind::BadTable => needs_deletion("keys that have ended are not swept"),
             _ => error,
         })
     }

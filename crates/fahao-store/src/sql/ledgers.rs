@@ -66,7 +66,7 @@ fn select<D: Dialect>(space: &str, lookup: &Lookup) -> Option<String> {
             "space = {} AND series > {} ORDER BY series, value LIMIT {}",
             D::literal(space.as_bytes()),
             D::literal(series),
-            (D::KEY_WORDS.limit)(*limit)
+            D::limit(*limit)
         ),
         Lookup::Record(..) => return None,
     };
@@ -288,7 +288,7 @@ impl<D: Dialect> Ledgers for Sql<D> {
         values: Range<u64>,
         limit: usize,
     ) -> Result<Option<Stretch>> {
-        let limit = (D::KEY_WORDS.limit)(limit);
+        let limit = D::limit(limit);
         let rows =
             format!("{LEDGERS} WHERE {} ORDER BY value LIMIT {limit}", within::<D>(space, series, &values));
         let sql = format!("SELECT count(*), min(value), max(value) FROM (SELECT value FROM {rows}) stretch");

@@ -4,6 +4,7 @@ mod archive;
 mod conflicts;
 mod counters;
 mod driver;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
 mod keys;
 mod ledgers;
 #[cfg(feature = "mysql")]
@@ -26,7 +27,7 @@ mod worker_node;
 use async_trait::async_trait;
 
 use self::driver::{Arg, Fault, Reply};
-use self::schema::Types;
+use self::schema::{KEYS, Types};
 use self::stamps::{Known, Probes};
 use self::tables::{Catalogue, Role, Tables};
 use crate::pool::{Dial, Loan, Pool};
@@ -78,7 +79,6 @@ trait Dialect: Dial + Sized {
     const UNLESS_TAKEN: &str = " ON CONFLICT DO NOTHING";
     /// The type of a key that numbers itself.
     const SERIAL: &str;
-    const KEY_WORDS: keys::Words;
     /// Ends the advice after a failed handshake.
     const TLS_NOTE: &str = "";
     /// `None` where no write can be lost.
@@ -97,6 +97,18 @@ trait Dialect: Dial + Sized {
     /// `None` unless a server that was dialled can be in a group.
     fn group(&self) -> Option<&'static Group> {
         None
+    }
+
+    fn keys(store: &Sql<Self>) -> &dyn Keys;
+
+    /// The first space of keys after `after`.
+    async fn next_key_space(store: &Sql<Self>, after: &str) -> Result<Option<String>> {
+        store.next_space_in(KEYS, "space", Self::name_literal(after)).await
+    }
+
+    /// Limits a page, such that it is read in the order of the primary key.
+    fn limit(rows: usize) -> String {
+        rows.to_string()
     }
 
     /// `text`, such that it compares and sorts as UTF-8 bytes.
@@ -308,7 +320,7 @@ impl<D: Dialect> Store for Sql<D> {
     }
 
     fn keys(&self) -> Result<&dyn Keys> {
-        Ok(self)
+        Ok(D::keys(self))
     }
 
     fn ledgers(&self) -> Result<&dyn Ledgers> {

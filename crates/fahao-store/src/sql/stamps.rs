@@ -7,11 +7,13 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use async_trait::async_trait;
+
 use super::conflicts::Conflicts;
 use super::driver::{Arg, Fault, Reply, explain};
 use super::{Attempt, Dialect, Sql};
 use crate::store::needless;
-use crate::{Error, Finding, Result, ServerFacts, Stamp, Stamping};
+use crate::{Error, Finding, Result, ServerFacts, Stamp, Stamped, Stamping};
 
 /// PostgreSQL has a sign for each connection.
 const KEPT_SIGNS: usize = 16;
@@ -35,6 +37,19 @@ pub(super) struct Probes {
     pub read_only: &'static str,
     /// What makes the stamp readable.
     pub grant: &'static str,
+}
+
+/// A statement that can bring back a sign.
+#[async_trait]
+pub(super) trait Signed<D: Dialect>: Sync {
+    type Reply: Send;
+
+    /// Runs it such that its own reply has the value of `sign`, if it finds or changes a row.
+    async fn run(
+        &self,
+        connection: &mut D::Connection,
+        sign: Option<&str>,
+    ) -> sqlx::Result<(Self::Reply, Option<String>)>;
 }
 
 /// How much a reading asks for.
@@ -221,37 +236,38 @@ impl<D: Dialect> Sql<D> {
         sql: &str,
         args: &[Arg<'_>],
     ) -> Result<Attempt<Reply>> {
-        let mut conflicts = Conflicts::default();
-        loop {
-            match self.try_stamped(connection, sql, args).await? {
-                Err((Fault::Conflict, _)) => conflicts.stand_back::<D>(connection).await?,
-                outcome => return Ok(outcome),
-            }
-        }
-    }
-
-    async fn try_stamped(
-        &self,
-        connection: &mut D::Connection,
-        sql: &str,
-        args: &[Arg<'_>],
-    ) -> Result<Attempt<Reply>> {
         if let Some(reply) = self.run_guarded(connection, sql, args).await? {
             return Ok(Ok(reply));
         }
-        let sign = self.sign(connection).await?;
-        let mut outcome = Self::sort(run_signed::<D>(connection, sql, args, sign).await)?;
-        if sign.is_some() && matches!(outcome, Err((Fault::Denied | Fault::Lacking, _))) {
-            // The right to the sign may have been taken away since the last reading.
-            self.known.lock().stamping = None;
-            if self.sign(connection).await?.is_none() {
-                return Self::sort(D::run(connection, sql, args).await);
+        let outcome = self.run_signed(connection, &Plain(sql, args)).await?;
+        Ok(outcome.map(|Stamped { value, stamp }| Reply { stamp, ..value }))
+    }
+
+    /// The same for any `statement`.
+    pub(super) async fn run_signed<S: Signed<D>>(
+        &self,
+        connection: &mut D::Connection,
+        statement: &S,
+    ) -> Result<Attempt<Stamped<S::Reply>>> {
+        let mut conflicts = Conflicts::default();
+        loop {
+            let sign = self.sign(connection).await?;
+            let mut outcome = Self::sort(statement.run(connection, sign).await)?;
+            if sign.is_some() && matches!(outcome, Err((Fault::Denied | Fault::Lacking, _))) {
+                // The right to the sign may have been taken away since the last reading.
+                self.known.lock().stamping = None;
+                if self.sign(connection).await?.is_none() {
+                    outcome = Self::sort(statement.run(connection, None).await)?;
+                }
+            }
+            match outcome {
+                Ok((value, sign)) => {
+                    return Ok(Ok(Stamped { value, stamp: self.stamp(connection, sign).await? }));
+                }
+                Err((Fault::Conflict, _)) => conflicts.stand_back::<D>(connection).await?,
+                Err(refusal) => return Ok(Err(refusal)),
             }
         }
-        if let Ok((reply, sign)) = &mut outcome {
-            reply.stamp = self.stamp(connection, sign.take()).await?;
-        }
-        Ok(outcome.map(|(reply, _)| reply))
     }
 
     /// Tries `sql` on condition that the sign is still the latest. `None` means that nothing was written.
@@ -277,21 +293,28 @@ impl<D: Dialect> Sql<D> {
     }
 }
 
-/// Runs `sql` such that its own reply has the value of `sign`, if it finds or changes a row.
-pub(super) async fn run_signed<D: Dialect>(
-    connection: &mut D::Connection,
-    sql: &str,
-    args: &[Arg<'_>],
-    sign: Option<&str>,
-) -> sqlx::Result<(Reply, Option<String>)> {
-    let Some(sign) = sign else { return Ok((D::run(connection, sql, args).await?, None)) };
-    let mut reply = match sql.strip_prefix("SELECT ") {
-        Some(rest) => D::run(connection, &format!("SELECT {sign}, {rest}"), args).await?,
-        None => D::write_returning(connection, sql, args, sign).await?,
-    };
-    let seen = reply.take_first_column();
-    if seen.is_none() && reply.affected > 0 {
-        return Err(std::io::Error::other("the reply does not say which server made the write").into());
+/// A statement with its arguments.
+pub(super) struct Plain<'a>(pub &'a str, pub &'a [Arg<'a>]);
+
+#[async_trait]
+impl<D: Dialect> Signed<D> for Plain<'_> {
+    type Reply = Reply;
+
+    async fn run(
+        &self,
+        connection: &mut D::Connection,
+        sign: Option<&str>,
+    ) -> sqlx::Result<(Reply, Option<String>)> {
+        let Self(sql, args) = *self;
+        let Some(sign) = sign else { return Ok((D::run(connection, sql, args).await?, None)) };
+        let mut reply = match sql.strip_prefix("SELECT ") {
+            Some(rest) => D::run(connection, &format!("SELECT {sign}, {rest}"), args).await?,
+            None => D::write_returning(connection, sql, args, sign).await?,
+        };
+        let seen = reply.take_first_column();
+        if seen.is_none() && reply.affected > 0 {
+            return Err(std::io::Error::other("the reply does not say which server made the write").into());
+        }
+        Ok((reply, seen))
     }
-    Ok((reply, seen))
 }

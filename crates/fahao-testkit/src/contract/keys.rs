@@ -1,6 +1,7 @@
 //! The contract of keys: a backend does to rows what the core says.
 
 use std::collections::BTreeMap;
+use std::slice::from_ref;
 
 use fahao_store::{Addition, COUNTER_END, ErrorKind, KeyName, KeyRow, Keys, Overwrite, Stamp, Sweep};
 use futures_util::future::join_all;
@@ -27,6 +28,7 @@ pub(super) async fn check(url: &str) {
     keys.create_keys().await.unwrap();
     rows_change_as_the_core_says(keys, stamp).await;
     racing_nodes_share_no_number_and_never_deadlock(url).await;
+    one_call_adds_to_thousands_of_keys(keys).await;
     a_swap_writes_all_or_nothing(keys, stamp).await;
     swaps_that_race_have_one_order(url).await;
 }
@@ -94,7 +96,7 @@ fn near(old: Option<&KeyRow>, now_ms: i64, rng: &mut StdRng) -> KeyRow {
     KeyRow {
         generation: old.generation + rng.random_range(0..2),
         revision: (old.revision + [0, 1, 2, 2, 2, 3].choose(rng).unwrap()).saturating_sub(1),
-        next: *EDGES.choose(rng).unwrap(),
+        next: *EDGES.iter().chain([&COUNTER_END]).choose(rng).unwrap(),
         skipped: EDGES[4] - rng.random_range(0..2),
         expires_ms: *[0, 0, now_ms + 86_400_000, now_ms - 60_000, now_ms - 86_400_000].choose(rng).unwrap(),
     }
@@ -119,9 +121,22 @@ async fn racing_nodes_share_no_number_and_never_deadlock(url: &str) {
     }
 }
 
+async fn one_call_adds_to_thousands_of_keys(keys: &dyn Keys) {
+    let all: Vec<_> = (1000..3100u16).map(|number| KeyName::before(0, &number.to_be_bytes())).collect();
+    let (widths, floor): (Vec<_>, _) = (all.iter().zip(1..).collect(), (1 << 31) - 2000);
+    for round in 1..=2 {
+        let rows =
+            keys.add_to_keys("many", Addition { floor, ceiling: COUNTER_END, skipped: 0 }, &widths).await;
+        let nexts = rows.unwrap().value.into_iter().map(|row| row.unwrap().next);
+        assert!(nexts.eq(widths.iter().map(|(_, width)| floor + round * width)));
+    }
+}
+
 async fn a_swap_writes_all_or_nothing(keys: &dyn Keys, stamp: Option<Stamp>) {
-    const SPACE: &str = "swap's@0";
+    const SPACES: [&str; 2] = ["swap's@0", "swap's@1"];
     let (all, mut rng) = (odd_keys(), StdRng::seed_from_u64(2));
+    // The keys below this are in the first space.
+    let middle = &all[all.len() / 2];
     let (mut model, mut outcomes) = (BTreeMap::<KeyName, KeyRow>::new(), [0; 2]);
     for _ in 0..60 {
         let mut swaps: Vec<_> = (all.sample(&mut rng, 4))
@@ -143,7 +158,10 @@ async fn a_swap_writes_all_or_nothing(keys: &dyn Keys, stamp: Option<Stamp>) {
                 (Some(_), _) => None,
             };
         }
-        let reply = keys.swap_keys(SPACE, &swaps).await.unwrap();
+        let (low, high) = swaps.split_at(swaps.partition_point(|(key, ..)| *key < middle));
+        let spaces: Vec<_> =
+            SPACES.into_iter().zip([low, high]).filter(|(_, swaps)| !swaps.is_empty()).collect();
+        let reply = keys.swap_keys(&spaces).await.unwrap();
         assert_eq!((reply.value, reply.stamp), (is_right, stamp), "{swaps:?}");
         outcomes[usize::from(is_right)] += 1;
         if is_right {
@@ -151,8 +169,13 @@ async fn a_swap_writes_all_or_nothing(keys: &dyn Keys, stamp: Option<Stamp>) {
         }
     }
     assert!(outcomes.iter().all(|count| *count > 15), "{outcomes:?}");
-    let rows: Vec<_> = model.into_iter().collect();
-    assert_eq!(keys.list_keys(SPACE, &KeyName::from_stored(&[]), 1000).await.unwrap(), rows);
+    let high = model.split_off(middle);
+    for (space, rows) in SPACES.into_iter().zip([model, high]) {
+        assert_eq!(
+            keys.list_keys(space, &KeyName::from_stored(&[]), 1000).await.unwrap(),
+            Vec::from_iter(rows)
+        );
+    }
 }
 
 async fn swaps_that_race_have_one_order(url: &str) {
@@ -164,13 +187,13 @@ async fn swaps_that_race_have_one_order(url: &str) {
         let row = Some(addition.first(10));
         // Each writes only a key that the other needs to be absent.
         let swaps = [[(&a, None, row), (&b, None, None)], [(&a, None, None), (&b, None, row)]];
-        let (first, second) =
-            tokio::join!(one.swap_keys("race", &swaps[0]), other.swap_keys("race", &swaps[1]));
+        let swaps = swaps.each_ref().map(|[a, b]| [("race", from_ref(a)), ("race@1", from_ref(b))]);
+        let (first, second) = tokio::join!(one.swap_keys(&swaps[0]), other.swap_keys(&swaps[1]));
         assert_ne!(first.unwrap().value, second.unwrap().value);
 
-        let (swap, width) = ([(&c, None, row)], [(&c, 1)]);
+        let (swap, width) = ([("race", &[(&c, None, row)][..])], [(&c, 1)]);
         let (swapped, added) =
-            tokio::join!(one.swap_keys("race", &swap), adder.add_to_keys("race", addition, &width));
+            tokio::join!(one.swap_keys(&swap), adder.add_to_keys("race", addition, &width));
         let next = if swapped.unwrap().value { 12 } else { 2 };
         assert_eq!(added.unwrap().value[0].unwrap().next, next);
         assert_eq!(other.read_keys("race", &[&c]).await.unwrap().value.0[0].unwrap().next, next);

@@ -61,7 +61,7 @@ pub fn open(url: &str) -> Arc<dyn Store> {
 
 /// Opens `url` with these options.
 pub fn open_with(url: &str, timeout: Duration, read_only: bool) -> Arc<dyn Store> {
-    fahao_store::open(url, &Options { timeout, read_only }).expect("a well-formed URL")
+    fahao_store::open(url, &Options { timeout, read_only, ..Options::default() }).expect("a well-formed URL")
 }
 
 /// The error of a call that must fail with `kind`.

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use crate::keys::{KEPT_DEAD_MS, KeyName, KeyRow, Sweep};
+use crate::packed::PackedMap;
 
 /// The keys in each half of the memory, which just fill a hash table of 2^17 places,
 const MOST_KEYS: usize = 114_688;
-/// and their bytes.
-const MOST_BYTES: usize = 4 << 20;
+/// and the bytes of their entries.
+const MOST_BYTES: usize = 11 << 20;
 /// For how long a key that can end is sure to keep its row, even if the store's clock jumps a little.
 const SURELY_KEPT_MS: u64 = KEPT_DEAD_MS.unsigned_abs() - 60_000;
 
@@ -23,6 +24,16 @@ pub struct Seen {
 }
 
 impl Seen {
+    fn pack(self) -> [u64; 7] {
+        let KeyRow { generation, revision, next, skipped, expires_ms } = self.row;
+        [generation, revision, next, skipped, expires_ms.cast_unsigned(), self.activity, self.mono_ms]
+    }
+
+    fn unpack([generation, revision, next, skipped, expires_ms, activity, mono_ms]: [u64; 7]) -> Self {
+        let row = KeyRow { generation, revision, next, skipped, expires_ms: expires_ms.cast_signed() };
+        Self { row, activity, mono_ms }
+    }
+
     /// Whether the store has lost this row, if a call that began later has `found` that one.
     pub fn is_lost_in(&self, found: Option<KeyRow>, can_end: bool, mono_ms: u64) -> bool {
         let may_be_swept = can_end && mono_ms - self.mono_ms > SURELY_KEPT_MS;
@@ -72,15 +83,11 @@ impl Seen {
 /// The latest keys, within a fixed size. When the newer half is full, the older one is forgotten.
 #[derive(Debug, Default)]
 pub struct KeyMemory {
-    /// By the number of their space, in four bytes, and then the key.
-    newer: HashMap<Box<[u8]>, Seen>,
-    older: HashMap<Box<[u8]>, Seen>,
-    newer_bytes: usize,
+    newer: PackedMap<7>,
+    older: PackedMap<7>,
     spaces: HashMap<String, u32>,
     /// For each space, the latest activity that is forgotten.
     forgotten: Vec<Option<u64>>,
-    /// Room to put an entry's name together.
-    name: Vec<u8>,
 }
 
 impl KeyMemory {
@@ -95,59 +102,59 @@ impl KeyMemory {
         number
     }
 
+    /// Makes the next use of a few `keys` quick.
+    pub fn prefetch<'a>(&self, space: u32, keys: impl Iterator<Item = &'a KeyName> + Clone) {
+        for half in [&self.newer, &self.older] {
+            PackedMap::prefetch(keys.clone().map(|key| (half, (space, key.stored()))));
+        }
+    }
+
     /// What is remembered of `key`.
-    pub fn get(&mut self, space: u32, key: &KeyName) -> Option<Seen> {
-        self.spell(space, key);
-        self.newer.get(&self.name[..]).or_else(|| self.older.get(&self.name[..])).copied()
+    pub fn get(&self, space: u32, key: &KeyName) -> Option<Seen> {
+        let name = (space, key.stored());
+        self.newer.get(name).or_else(|| self.older.get(name)).map(Seen::unpack)
     }
 
     /// Remembers `seen` of `key`.
     pub fn note(&mut self, space: u32, key: &KeyName, seen: Seen) {
-        self.spell(space, key);
-        match self.newer.get_mut(&self.name[..]) {
-            Some(entry) => *entry = seen,
-            None => {
-                if self.newer.len() >= MOST_KEYS || self.newer_bytes >= MOST_BYTES {
-                    self.forget_older();
-                }
-                self.newer_bytes += self.name.len();
-                self.newer.insert(self.name[..].into(), seen);
-            }
+        let (name, is_full) =
+            ((space, key.stored()), self.newer.count() >= MOST_KEYS || self.newer.bytes() >= MOST_BYTES);
+        if is_full && self.newer.get(name).is_none() {
+            self.forget_older();
         }
+        self.newer.insert(name, seen.pack());
     }
 
     /// Remembers `row` for `key`, as that which a store has settled on, as if it had been seen all along.
     pub fn correct(&mut self, space: u32, key: &KeyName, row: KeyRow) {
-        self.spell(space, key);
-        let entry = self.newer.get_mut(&self.name[..]).or_else(|| self.older.get_mut(&self.name[..]));
-        entry.into_iter().for_each(|seen| seen.row = row);
+        let name = (space, key.stored());
+        for half in [&mut self.newer, &mut self.older] {
+            if let Some(seen) = half.get(name).map(Seen::unpack) {
+                half.insert(name, Seen { row, ..seen }.pack());
+                return;
+            }
+        }
     }
 
     /// The keys of `space` that were seen at the moment `since` or later, in order, and whether that is all of them.
-    pub fn since(&mut self, space: u32, since: u64) -> (Vec<(KeyName, Seen)>, bool) {
-        let older = self.older.iter().filter(|(name, _)| !self.newer.contains_key(*name));
-        let entries = self.newer.iter().chain(older).filter(|(_, seen)| seen.activity >= since);
-        let of_space = |(name, seen): (&[u8], Seen)| {
-            Some((KeyName::from_stored(name.strip_prefix(&space.to_be_bytes())?), seen))
-        };
-        let mut keys: Vec<_> = entries.map(|(name, seen)| (&name[..], *seen)).filter_map(of_space).collect();
+    pub fn since(&self, space: u32, since: u64) -> (Vec<(KeyName, Seen)>, bool) {
+        let older = self.older.entries().filter(|(name, _)| self.newer.get(*name).is_none());
+        let entries = self.newer.entries().chain(older).map(|(name, words)| (name, Seen::unpack(words)));
+        let wanted = entries.filter(|((of, _), seen)| *of == space && seen.activity >= since);
+        let mut keys: Vec<_> = wanted.map(|((_, key), seen)| (KeyName::from_stored(key), seen)).collect();
         keys.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
         (keys, self.forgotten[space as usize].is_none_or(|forgotten| forgotten < since))
     }
 
-    fn spell(&mut self, space: u32, key: &KeyName) {
-        self.name.clear();
-        self.name.extend(space.to_be_bytes());
-        self.name.extend(key.stored());
-    }
-
     fn forget_older(&mut self) {
-        for (name, seen) in self.older.drain().filter(|(name, _)| !self.newer.contains_key(name)) {
-            let space = u32::from_be_bytes(name.first_chunk().copied().unwrap_or_default());
-            let forgotten = &mut self.forgotten[space as usize];
-            *forgotten = Some(seen.activity).max(*forgotten);
+        for (name @ (space, _), words) in self.older.entries() {
+            let (activity, forgotten) =
+                (Some(Seen::unpack(words).activity), &mut self.forgotten[space as usize]);
+            if activity > *forgotten && self.newer.get(name).is_none() {
+                *forgotten = activity;
+            }
         }
+        self.older.clear();
         std::mem::swap(&mut self.newer, &mut self.older);
-        self.newer_bytes = 0;
     }
 }

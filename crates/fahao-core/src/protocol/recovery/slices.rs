@@ -4,8 +4,9 @@
 //! so no key is further ahead of a store than the open slices and what is left below that ceiling.
 
 use std::collections::{BTreeMap, HashMap};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::BuildHasher;
 
+use foldhash::fast::FixedState;
 use serde::{Deserialize, Serialize};
 
 use super::ceiling::{MINUTE_MS, ROOM_MINUTES};
@@ -122,7 +123,7 @@ pub struct Allowance {
     slice: Slice,
     taken_ms: u64,
     /// By a short hash of the key, which bounds the memory. Keys that share one only use a slice up sooner.
-    used: HashMap<u16, u64>,
+    used: HashMap<u16, u64, FixedState>,
     most_used: u64,
     /// When it last needed a jump.
     jumped_ms: Option<u64>,
@@ -140,7 +141,7 @@ impl Allowance {
 
     /// The least slice that allows `raises`.
     pub fn need(raises: &[(&KeyName, u64)]) -> u64 {
-        tally(&mut HashMap::new(), raises)
+        tally(&mut HashMap::default(), raises)
     }
 
     /// Whether its slice was for one jump, and would only enlarge a skip once that is written.
@@ -171,12 +172,15 @@ impl Allowance {
 }
 
 /// Adds `raises` to what is `used`, and returns the highest of those sums.
-fn tally(used: &mut HashMap<u16, u64>, raises: &[(&KeyName, u64)]) -> u64 {
-    let mut add = |(key, by): &(&KeyName, u64)| {
-        let sum =
-            used.entry(BuildHasherDefault::<DefaultHasher>::default().hash_one(key) as u16).or_default();
-        *sum = sum.saturating_add(*by);
-        *sum
-    };
-    raises.iter().map(&mut add).max().unwrap_or(0)
+fn tally(used: &mut HashMap<u16, u64, FixedState>, raises: &[(&KeyName, u64)]) -> u64 {
+    // Hashed first, so that the next loop's waits for memory overlap.
+    let raises: Vec<_> =
+        raises.iter().map(|(key, by)| (FixedState::default().hash_one(key) as u16, *by)).collect();
+    let mut most = 0;
+    for (hash, by) in raises {
+        let sum = used.entry(hash).or_default();
+        *sum = sum.saturating_add(by);
+        most = most.max(*sum);
+    }
+    most
 }

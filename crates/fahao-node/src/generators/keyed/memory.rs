@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use fahao_core::Result;
 use fahao_core::keys::{KeyName, KeyRow, Overwrite};
+use fahao_core::packed::PREFETCHED;
 use fahao_core::protocol::recovery::{Line, Repair, Seen, Skip};
 use fahao_core::record::Shelf;
 
@@ -26,7 +27,11 @@ pub(super) fn note<'a>(trip: &Trip<'_>, sightings: impl Iterator<Item = Sighting
     let mut memory = context.state.keys.lock();
     let space = memory.space(&trip.location.shelf_space(trip.footing.shelf));
     let mut is_whole = true;
-    for Sighting { key, found, kept } in sightings {
+    let sightings: Vec<_> = sightings.collect();
+    for (index, &Sighting { key, found, kept }) in sightings.iter().enumerate() {
+        if index % PREFETCHED == 0 {
+            memory.prefetch(space, sightings[index..].iter().map(|sighting| sighting.key));
+        }
         let known = memory.get(space, key);
         // The rows of past periods are swept.
         let binding =

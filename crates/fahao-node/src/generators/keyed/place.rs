@@ -11,6 +11,7 @@ use fahao_core::record::{Location, Shelf};
 use fahao_core::{Code, Result};
 use fahao_runtime::{Host, stopped};
 use fahao_store::Stamped;
+use futures_util::future::join_all;
 
 use super::memory::{self, Sighting};
 use super::slices::OwnSlice;
@@ -21,6 +22,9 @@ use crate::stores::Link;
 
 /// The most keys in one call to a store.
 pub(super) const KEYS_A_CALL: usize = 1024;
+
+/// The fewest for which a further call at the same time gains more than its commit costs.
+const FEWEST_A_CALL: usize = 16;
 
 pub(super) struct Place {
     pub shared: Arc<Shared>,
@@ -71,8 +75,9 @@ impl Carrier for Place {
         let asks = batch.iter_mut().flat_map(|waiter| waiter.ask.drain(..));
         let job = |(number, (key, command))| Job { key, command, number, ahead: None, answer: None };
         let mut jobs: Vec<Job> = asks.enumerate().map(job).collect();
+        let comes_later = |job: &Job| job.command.count() == 0;
         jobs.sort_by(|one, other| {
-            (&one.key, one.command.count() == 0).cmp(&(&other.key, other.command.count() == 0))
+            one.key.cmp(&other.key).then_with(|| comes_later(one).cmp(&comes_later(other)))
         });
 
         let mut answers = vec![None; jobs.len()];
@@ -125,12 +130,10 @@ impl Place {
             if !trip.footing.is_placed && !group.iter().all(only_reads) {
                 trip = Box::pin(self.open(trip, ahead)).await?;
             }
-            for keys in group.chunks_mut(KEYS_A_CALL) {
-                trip.add(slice, keys).await?;
-                let mut rest: Vec<_> = keys.iter_mut().filter_map(|jobs| unanswered(jobs)).collect();
-                if !rest.is_empty() {
-                    Box::pin(trip.settle(slice, &mut rest)).await?;
-                }
+            trip.add(slice, group).await?;
+            let mut rest: Vec<_> = group.iter_mut().filter_map(|jobs| unanswered(jobs)).collect();
+            for keys in rest.chunks_mut(KEYS_A_CALL) {
+                Box::pin(trip.settle(slice, keys)).await?;
             }
             slice.end_trip(&trip).await;
             link = Ok(trip.link);
@@ -171,6 +174,10 @@ fn width(jobs: &[Job]) -> u64 {
     jobs.iter().map(|job| job.command.count()).fold(0, u64::saturating_add)
 }
 
+fn widths<'a>(keys: &'a [&mut [Job]]) -> Vec<(&'a KeyName, u64)> {
+    keys.iter().map(|jobs| (&jobs[0].key, width(jobs))).collect()
+}
+
 impl Trip<'_> {
     pub fn site(&self) -> Site<'_> {
         let Shared { context, catalog, name, .. } = &*self.place.shared;
@@ -182,16 +189,23 @@ impl Trip<'_> {
         if self.footing.shelf.era() < self.state.record.era { self.state.period } else { self.footing.period }
     }
 
-    /// Grants what one addition can.
+    /// Grants what additions can. Several calls may be under way at once, but no key is in two of them.
     async fn add(&self, slice: &mut OwnSlice, keys: &mut [&mut [Job]]) -> Result<()> {
         let addition = self.footing.bounds.addition;
-        let is_asked = |jobs: &&mut &mut [Job]| width(jobs) > 0 && addition.fits(width(jobs));
-        let asked: Vec<_> = keys.iter_mut().filter(is_asked).collect();
-        let widths: Vec<_> = asked.iter().map(|jobs| (&jobs[0].key, width(jobs))).collect();
-        if widths.is_empty() {
-            return Ok(());
+        let is_asked = |jobs: &&mut [Job]| width(jobs) > 0 && addition.fits(width(jobs));
+        let mut asked: Vec<&mut [Job]> = keys.iter_mut().map(|jobs| &mut **jobs).filter(is_asked).collect();
+        let most_calls = self.link.keys()?.calls_at_once();
+        for asked in asked.chunks_mut(most_calls * KEYS_A_CALL) {
+            slice.charge(self, &widths(asked)).await?;
+            let share = asked.len().div_ceil((asked.len() / FEWEST_A_CALL).clamp(1, most_calls));
+            let outcomes = join_all(asked.chunks_mut(share).map(|asked| self.add_in_one_call(asked))).await;
+            outcomes.into_iter().collect::<Result<()>>()?;
         }
-        slice.charge(self, &widths).await?;
+        Ok(())
+    }
+
+    async fn add_in_one_call(&self, asked: &mut [&mut [Job]]) -> Result<()> {
+        let (addition, widths) = (self.footing.bounds.addition, widths(asked));
         let Stamped { value: rows, stamp } =
             self.call(self.link.keys()?.add_to_keys(&self.space, addition, &widths)).await?;
         let sighting = |(&(key, drawn), row): (&_, &Option<KeyRow>)| {
@@ -201,7 +215,7 @@ impl Trip<'_> {
         };
         self.redeem(stamp, widths.iter().zip(&rows).filter_map(sighting)).await?;
 
-        for (jobs, row) in asked.into_iter().zip(rows).filter_map(|(jobs, row)| Some((jobs, row?))) {
+        for (jobs, row) in asked.iter_mut().zip(rows).filter_map(|(jobs, row)| Some((jobs, row?))) {
             let mut next = row.next.saturating_sub(width(jobs));
             fahao_core::ensure!(
                 next >= addition.floor && row.next <= addition.ceiling,

@@ -13,7 +13,7 @@ fn empty_tables() -> Server {
     let node = node_on(&store.url());
     Shop::open(&node);
     node.stop();
-    for table in [RECORDS, "fahao_counters", "fahao_keys", "fahao_ledgers", "leaf_alloc"] {
+    for table in [RECORDS, "fahao_counters", "fahao_keys", "fahao_key_log", "fahao_ledgers", "leaf_alloc"] {
         store.sql(&format!("DELETE FROM {table}"));
     }
     store
@@ -41,7 +41,7 @@ fn a_restore_that_is_cut_off_serves_nothing_and_can_be_run_again() {
     let restore = ["restore", "saved", "--store", &target.url()];
     for (table, condition) in [
         (RECORDS, "new.space = 'sequences'"),
-        ("fahao_keys", "new.next_value = 2000"),
+        ("fahao_key_log", "instr(new.changes, CAST('k2000' AS BLOB))"),
         ("fahao_ledgers", "new.value = 400"),
         (RECORDS, "new.value LIKE '%\"restored\"%'"),
     ] {
@@ -64,7 +64,7 @@ fn a_copy_that_is_cut_off_at_any_step_leaves_at_most_one_store_open() {
     let copy = ["store", "copy", "--to", &new.url(), "--yes"];
     let steps = [
         (&old, RECORDS, "new.value LIKE '%\"copying\"%'", "ok"),
-        (&new, "fahao_keys", "true", "is being copied"),
+        (&new, "fahao_key_log", "true", "is being copied"),
         (&old, RECORDS, "new.value LIKE '%\"sealed\"%'", "is being copied"),
         (&new, RECORDS, "new.name = 'store'", "sealed for good"),
         (&new, RECORDS, "new.value LIKE '%\"state\":\"open\"%'", "sealed for good"),

@@ -3,6 +3,7 @@
 mod catalogue;
 mod facts;
 mod inspect;
+mod keys;
 mod session;
 
 use std::fmt::Write;
@@ -14,24 +15,26 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySq
 use sqlx::{ConnectOptions, Connection, Row};
 
 use super::driver::{Arg, Fault, Reply, explain, fetch};
-use super::keys::Words;
 use super::schema::Types;
 use super::server::{Server, TlsMode, list, sessions};
 use super::stamps::Probes;
 use super::tables::Catalogue;
 use super::{Dialect, Group, Sql};
 use crate::pool::Dial;
-use crate::{Finding, Options, Result, Store};
+use crate::{Finding, Keys, Options, Result, Store};
 
 pub(crate) fn open(url: &str, options: &Options) -> Result<Box<dyn Store>> {
     let (server, tables) = Server::parse(url, "mysql", 3306, options)?;
-    Ok(Sql::open(server.address.clone(), tables, MySql { server, has_group: false.into() }, options))
+    let mysql = MySql { server, has_group: false.into(), has_returning: false.into() };
+    Ok(Sql::open(mysql.server.address.clone(), tables, mysql, options))
 }
 
 struct MySql {
     server: Server,
     /// Set once a server has had Group Replication installed.
     has_group: AtomicBool,
+    /// Whether the server that was dialled last can return the rows of an INSERT.
+    has_returning: AtomicBool,
 }
 
 impl MySql {
@@ -71,8 +74,9 @@ impl Dial for MySql {
     async fn dial(&self) -> Result<MySqlConnection> {
         let failed = |error| explain::<Self>(&error);
         let mut connection = self.connect_options()?.connect().await.map_err(failed)?;
-        let has_group = session::prepare(&mut connection, self.server.lock_wait_s).await?;
-        self.has_group.fetch_or(has_group, Relaxed);
+        let abilities = session::prepare(&mut connection, self.server.lock_wait_s).await?;
+        self.has_group.fetch_or(abilities.has_group, Relaxed);
+        self.has_returning.store(abilities.has_returning, Relaxed);
         Ok(connection)
     }
 
@@ -138,13 +142,6 @@ impl Dialect for MySql {
     const FROM_PRIMARY: &str = Self::LOCKING;
     const UNLESS_TAKEN: &str = "";
     const SERIAL: &str = "BIGINT NOT NULL AUTO_INCREMENT";
-    const KEY_WORDS: Words = Words {
-        from_hex: |hex| format!("UNHEX({hex})"),
-        greatest: "GREATEST",
-        one_of: |rows| format!("IN ({rows})"),
-        limit: |rows| rows.to_string(),
-        json_elements: None,
-    };
     const TLS_NOTE: &str = ", as MySQL 5.7 may need, whose ciphers are often too old";
     const PROBES: Option<&Probes> = Some(&facts::PROBES);
 
@@ -154,6 +151,10 @@ impl Dialect for MySql {
 
     fn group(&self) -> Option<&'static Group> {
         self.has_group.load(Relaxed).then_some(&facts::GROUP)
+    }
+
+    fn keys(store: &Sql<Self>) -> &dyn Keys {
+        store
     }
 
     fn bytewise(text: &str) -> String {

@@ -10,8 +10,13 @@ use crate::sql::{Attempt, Dialect, Sql};
 
 const GROUP_NAME: &str = "group_replication_group_name";
 
-/// Returns whether the server has Group Replication installed.
-pub(super) async fn prepare(connection: &mut MySqlConnection, lock_wait_s: u64) -> Result<bool> {
+pub(super) struct Abilities {
+    /// It has Group Replication installed.
+    pub has_group: bool,
+    pub has_returning: bool,
+}
+
+pub(super) async fn prepare(connection: &mut MySqlConnection, lock_wait_s: u64) -> Result<Abilities> {
     set_basics(connection, lock_wait_s).await?;
     let mut settings = Settings::default();
     let sql = format!("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', '{GROUP_NAME}')");
@@ -23,7 +28,16 @@ pub(super) async fn prepare(connection: &mut MySqlConnection, lock_wait_s: u64) 
     for setting in for_fresh_reads(&settings) {
         set_where_known(connection, setting).await?;
     }
-    Ok(settings.0.contains_key(GROUP_NAME))
+    Ok(Abilities {
+        has_group: settings.0.contains_key(GROUP_NAME),
+        has_returning: has_returning(settings.get("version")),
+    })
+}
+
+/// MariaDB has had it since 10.5. It is used from 10.11 on, which is the oldest that is tested.
+fn has_returning(version: &str) -> bool {
+    let numbers = version.split('.').take(2).map(|number| number.parse().unwrap_or(0));
+    version.contains("MariaDB") && numbers.ge([10, 11])
 }
 
 async fn set(connection: &mut MySqlConnection, settings: &str) -> Result<Attempt<Reply>> {

@@ -6,6 +6,7 @@
 mod catalogue;
 mod facts;
 mod inspect;
+mod keys;
 mod pooling;
 mod warnings;
 
@@ -20,14 +21,13 @@ use sqlx::{ConnectOptions, Connection, Row};
 use tokio::sync::OnceCell;
 
 use super::driver::{Arg, Fault, Reply, explain, fetch};
-use super::keys::Words;
 use super::schema::Types;
 use super::server::{Server, TlsMode, list, sessions};
 use super::stamps::Probes;
 use super::tables::Catalogue;
 use super::{Dialect, Sql};
 use crate::pool::Dial;
-use crate::{Error, Finding, Options, Result, Store};
+use crate::{Error, Finding, Keys, Options, Result, Store};
 
 /// Keeps Pgpool-II from sending a read to a standby. It must begin the statement.
 const TO_PRIMARY: &str = "/*NO LOAD BALANCE*/";
@@ -161,14 +161,6 @@ impl Dialect for Postgres {
     const NOW_UNIX_MS: &str = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)";
     const BEGIN: &[&str] = &["BEGIN"];
     const SERIAL: &str = "BIGSERIAL";
-    const KEY_WORDS: Words = Words {
-        from_hex: |hex| format!("decode({hex}, 'hex')"),
-        greatest: "GREATEST",
-        one_of: |rows| format!("= ANY(ARRAY({rows}))"),
-        // A planner that knows the limit, and expects fewer rows, sorts the whole space for each page.
-        limit: |rows| format!("(SELECT {rows})"),
-        json_elements: Some("jsonb_array_elements(CAST(? AS JSONB))"),
-    };
     const PROBES: Option<&Probes> = Some(&facts::PROBES);
 
     /// CockroachDB compares text as bytes, and refuses a column that says so.
@@ -181,6 +173,15 @@ impl Dialect for Postgres {
 
     fn is_lossless(&self) -> bool {
         self.server.is_lossless
+    }
+
+    fn keys(store: &Sql<Self>) -> &dyn Keys {
+        store
+    }
+
+    /// A planner that knows the limit, and expects fewer rows, sorts the whole space for each page.
+    fn limit(rows: usize) -> String {
+        format!("(SELECT {rows})")
     }
 
     fn bytewise(text: &str) -> String {

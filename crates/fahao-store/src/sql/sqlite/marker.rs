@@ -11,13 +11,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::{Connection, OpenFlags};
 use serde::{Deserialize, Serialize};
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{ConnectOptions, Connection};
 
 use super::super::driver::{Reply, explain};
 use super::super::{Dialect, Sql};
-use super::{BUSY_RETRY, Handle, Sqlite};
+use super::{BUSY_RETRY, Handle, Sqlite, thread};
 use crate::{Error, ErrorKind, Result};
 
 const CREATE: &str = "CREATE TABLE IF NOT EXISTS fahao_marker (one INTEGER PRIMARY KEY, note TEXT NOT NULL)";
@@ -134,12 +134,13 @@ async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send 
 /// The note in the database file alone. A newer log would hide that an older file was put beneath it.
 /// In the middle of a checkpoint there may be none to read.
 async fn note_without_log(path: &Path) -> Option<Note> {
-    let options = SqliteConnectOptions::new().filename(path).read_only(true).immutable(true);
-    let connection = options.disable_statement_logging().connect().await.ok()?;
-    let mut handle = Handle { connection, file: None };
-    let reply = Sqlite::run(&mut handle, SELECT, &[]).await;
-    _ = handle.connection.close().await;
-    Note::of(&reply.ok()?)
+    let uri =
+        format!("file:{}?immutable=1", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
+    let read = move || {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        thread::run(&Connection::open_with_flags(uri, flags)?, SELECT, &[])
+    };
+    Note::of(&tokio::task::spawn_blocking(read).await.ok()?.ok()?)
 }
 
 /// The store's marker. If the process `is_leaving`, the tag is replaced in any case, and the log is emptied.

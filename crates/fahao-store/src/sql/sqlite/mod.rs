@@ -1,28 +1,31 @@
 //! SQLite: a file that the processes of one host may share.
 
+mod keys;
+mod log;
 mod marker;
+mod thread;
 
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteRow};
-use sqlx::{ConnectOptions, Row};
+use rusqlite::types::Value;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::driver::{Arg, Fault, Reply, explain, fetch};
-use super::keys::Words;
+use self::log::Log;
+use self::thread::{Refusal, Thread};
+use super::driver::{Arg, Fault, Reply, explain};
 use super::schema::Types;
 use super::tables::{Catalogue, Tables};
 use super::{Dialect, Sql};
 use crate::pool::Dial;
-use crate::{Error, Finding, Options, Result, Store, redact};
+use crate::{Error, Finding, Keys, Options, Result, Store, redact};
 
 /// SQLite's own wait for a lock backs off to 100 ms, and so starves beside a busy process.
 const BUSY_RETRY: Duration = Duration::from_millis(1);
-const BUSY: i32 = 5;
 
 const DURABLE: &str =
     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -256; PRAGMA secure_delete = ON";
@@ -42,10 +45,11 @@ pub(crate) fn open(url: &str, options: &Options) -> Result<Box<dyn Store>> {
     }
     let path = std::path::absolute(path).map_err(|error| refuse(&error.to_string()))?;
     refuse_a_fork()?;
+    let log = Arc::new(Log::new(options.key_memory, options.read_only).into());
     Ok(Sql::open(
         format!("sqlite:{}", path.display()),
         Tables::default(),
-        Sqlite { path, read_only: options.read_only, tagged: None.into() },
+        Sqlite { path, read_only: options.read_only, tagged: None.into(), log },
         options,
     ))
 }
@@ -66,10 +70,12 @@ struct Sqlite {
     read_only: bool,
     /// When this process last made a tag.
     tagged: Mutex<Option<Instant>>,
+    /// It outlasts the connections.
+    log: Arc<Mutex<Log>>,
 }
 
 struct Handle {
-    connection: SqliteConnection,
+    thread: Thread,
     file: Option<u64>,
 }
 
@@ -85,10 +91,6 @@ fn inode(metadata: &Metadata) -> u64 {
     return metadata.is_file().into();
 }
 
-fn primary_code(error: &dyn sqlx::error::DatabaseError) -> Option<i32> {
-    Some(error.code()?.parse::<i32>().ok()? & 0xff)
-}
-
 #[async_trait]
 impl Dial for Sqlite {
     type Connection = Handle;
@@ -102,19 +104,21 @@ impl Dial for Sqlite {
         let failed = |error| explain::<Self>(&error);
         let is_new = self.path.try_exists().is_ok_and(|exists| !exists);
         let absent = self.read_only && is_new;
-        let options = SqliteConnectOptions::new()
-            .filename(if absent { Path::new(":memory:") } else { &self.path })
-            .read_only(self.read_only)
-            .create_if_missing(!self.read_only)
-            .busy_timeout(Duration::ZERO)
-            .thread_name(|_| "fahao-sqlite".to_owned())
-            .disable_statement_logging();
-        let connection = options.connect().await.map_err(|error| {
+        let path = if absent { ":memory:".into() } else { self.path.clone() };
+        let flags = match self.read_only {
+            true => OpenFlags::SQLITE_OPEN_READ_ONLY,
+            false => OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
+        };
+        let open = move || {
+            let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+            connection.busy_timeout(Duration::ZERO).map(|()| connection)
+        };
+        let thread = Thread::start(open, self.log.clone()).await.map_err(|error| {
             Error::config(format!(
                 "cannot open the file: {error}; check that its directory exists and is writable"
             ))
         })?;
-        let mut handle = Handle { connection, file: file_identity(&self.path).filter(|_| !absent) };
+        let mut handle = Handle { thread, file: file_identity(&self.path).filter(|_| !absent) };
         // It may come to hold scrambling keys. The log, which is made next, takes the same mode.
         #[cfg(unix)]
         if is_new && !self.read_only {
@@ -133,10 +137,6 @@ impl Dial for Sqlite {
     async fn is_alive(&self, handle: &mut Handle) -> bool {
         handle.file == file_identity(&self.path)
     }
-}
-
-fn cell(row: &SqliteRow, column: usize) -> Option<String> {
-    row.try_get_unchecked(column).ok().flatten()
 }
 
 #[async_trait]
@@ -166,13 +166,14 @@ impl Dialect for Sqlite {
     const BEGIN: &[&str] = &["BEGIN IMMEDIATE"];
     const LOCKING: &str = "";
     const SERIAL: &str = "INTEGER";
-    const KEY_WORDS: Words = Words {
-        from_hex: |hex| format!("unhex({hex})"),
-        greatest: "max",
-        one_of: |rows| format!("IN ({rows})"),
-        limit: |rows| rows.to_string(),
-        json_elements: Some("json_each(?)"),
-    };
+
+    fn keys(store: &Sql<Self>) -> &dyn Keys {
+        store
+    }
+
+    async fn next_key_space(store: &Sql<Self>, after: &str) -> Result<Option<String>> {
+        store.next_logged_space(after).await
+    }
 
     fn bytewise(text: &str) -> String {
         format!("{text} COLLATE BINARY")
@@ -191,29 +192,23 @@ impl Dialect for Sqlite {
     }
 
     async fn run(handle: &mut Handle, sql: &str, args: &[Arg<'_>]) -> sqlx::Result<Reply> {
-        loop {
-            match fetch::<sqlx::Sqlite>(&mut handle.connection, sql, args, cell).await {
-                // A statement that found the file locked has done nothing.
-                Err(sqlx::Error::Database(error)) if primary_code(&*error) == Some(BUSY) => {}
-                outcome => {
-                    return outcome.map(|(rows, done)| Reply {
-                        rows,
-                        affected: done.rows_affected(),
-                        ..Reply::default()
-                    });
-                }
-            }
-            tokio::time::sleep(BUSY_RETRY).await;
-        }
+        let value = |arg: &Arg<'_>| match *arg {
+            Arg::Number(number) => Value::Integer(number),
+            Arg::Text(text) => Value::Text(text.into()),
+        };
+        let (sql, args): (_, Vec<_>) = (sql.to_owned(), args.iter().map(value).collect());
+        handle.thread.visit(move |connection| thread::run(connection, &sql, &args)).await
     }
 
     fn fault(error: &dyn sqlx::error::DatabaseError) -> Option<Fault> {
-        const READ_ONLY: i32 = 8;
-        const NOT_A_DATABASE: i32 = 26;
         match error.message() {
             message if message.starts_with("no such table") => Some(Fault::NoTable),
             message if message.starts_with("no such column") => Some(Fault::Shape),
-            _ => matches!(primary_code(error)?, READ_ONLY | NOT_A_DATABASE).then_some(Fault::Shape),
+            _ => matches!(
+                error.try_downcast_ref::<Refusal>()?.code?,
+                ErrorCode::ReadOnly | ErrorCode::NotADatabase
+            )
+            .then_some(Fault::Shape),
         }
     }
 
