@@ -113,6 +113,12 @@ fn without_a_key_every_series_is_listed_even_once_the_ledger_is_retired() {
     ] {
         assert_has(&shown, "+08:00");
     }
+    assert_eq!(node.get("/v1/ledgers/shops/entries/0?key=c").json()["id"], "c-202505-01");
+    assert_has(&node.run(&["ledger", "erase", "shops", "--key", "b"]), "70 entries");
+    assert_has(
+        &refusal(&node, &["ledger", "void", "shops", "0", "--key", "c", "--reason", "late"]),
+        "retired",
+    );
 }
 
 #[test]
@@ -141,6 +147,11 @@ fn erasing_a_series_leaves_its_references_nowhere_and_the_others_alone() {
     node.run(&["backup", "after.backup"]);
     let backup = std::fs::read_to_string(node.dir().join("after.backup")).unwrap();
     assert_eq!((backup.matches("private-").count(), backup.matches("why kept").count()), (0, 2));
+    let restored = store.fresh_url();
+    node.run(&["restore", "after.backup", "--store", &restored]);
+    node.run(&["store", "reopen", "main", "--as-is", "--yes", "--store", &restored]);
+    let export = |node: &Node| node.admin().get("/v1/ledgers/shops/entries").ok().body;
+    assert_eq!(export(&launch().store(&restored).start()), export(&node));
     assert_eq!(node.get("/v1/ledgers/shops/entries/private-1?key=a").code(), "unknown_key");
     assert_eq!(assign(&node, "a", "private-1", "2025-05-05")["id"], "a-202505-03");
     assert_has(&node.run(&["ledger", "verify", "shops"]), "1 issued, 3 void");

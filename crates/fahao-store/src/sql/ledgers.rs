@@ -39,38 +39,47 @@ fn within<D: Dialect>(space: &str, series: &[u8], Range { start, end }: &Range<u
     format!("{} AND value >= {start} AND value < {end}", of_series::<D>(space, series))
 }
 
-fn select<D: Dialect>(space: &str, lookup: &Lookup) -> Option<String> {
-    let condition = match lookup {
-        Lookup::References(_, references) if references.is_empty() => return None,
-        Lookup::References(series, references) => {
-            let hash = |reference: &Bytes| D::literal(&hash(&[space.as_bytes(), series, reference]));
-            format!("ref_hash IN ({})", references.iter().map(hash).collect::<Vec<_>>().join(","))
+/// The queries for `lookups`. References and values of many series share one where they can.
+fn selects<D: Dialect>(space: &str, lookups: &[Lookup]) -> Vec<String> {
+    let (mut conditions, mut hashes, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
+    let in_space = || format!("space = {}", D::literal(space.as_bytes()));
+    for lookup in lookups {
+        match lookup {
+            Lookup::References(series, references) => {
+                let hash = |reference: &Bytes| D::literal(&hash(&[space.as_bytes(), series, reference]));
+                hashes.extend(references.iter().map(hash));
+            }
+            Lookup::Values(_, values) if values.is_empty() => {}
+            Lookup::Values(series, values) => wanted.push((D::literal(series), &values[..])),
+            Lookup::Last(series, below) => conditions.push(format!(
+                "{} AND value < {below} ORDER BY value DESC LIMIT 1",
+                of_series::<D>(space, series)
+            )),
+            Lookup::Range(series, values, limit) => {
+                conditions
+                    .push(format!("{} ORDER BY value LIMIT {limit}", within::<D>(space, series, values)));
+            }
+            Lookup::Id(series, values, id) => {
+                let (rows, id) = (within::<D>(space, series, values), D::literal(id.as_bytes()));
+                conditions.push(format!("{rows} AND id = {id} ORDER BY value LIMIT 1"));
+            }
+            Lookup::Later(series, limit) => {
+                let (series, limit) = (D::literal(series), D::limit(*limit));
+                conditions.push(format!(
+                    "{} AND series > {series} ORDER BY series, value LIMIT {limit}",
+                    in_space()
+                ));
+            }
+            Lookup::Record(..) => {}
         }
-        Lookup::Values(_, values) if values.is_empty() => return None,
-        Lookup::Values(series, values) => {
-            let values = values.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
-            let rows = format!("{LEDGERS} WHERE {}", of_series::<D>(space, series));
-            return Some(select_from::<D>(&D::with_values(&rows, &values)));
-        }
-        Lookup::Last(series, below) => {
-            format!("{} AND value < {below} ORDER BY value DESC LIMIT 1", of_series::<D>(space, series))
-        }
-        Lookup::Range(series, values, limit) => {
-            format!("{} ORDER BY value LIMIT {limit}", within::<D>(space, series, values))
-        }
-        Lookup::Id(series, values, id) => {
-            let id = D::literal(id.as_bytes());
-            format!("{} AND id = {id} ORDER BY value LIMIT 1", within::<D>(space, series, values))
-        }
-        Lookup::Later(series, limit) => format!(
-            "space = {} AND series > {} ORDER BY series, value LIMIT {}",
-            D::literal(space.as_bytes()),
-            D::literal(series),
-            D::limit(*limit)
-        ),
-        Lookup::Record(..) => return None,
-    };
-    Some(select_where::<D>(&condition))
+    }
+    conditions.extend((!hashes.is_empty()).then(|| format!("ref_hash IN ({})", hashes.join(","))));
+    let mut selects: Vec<_> = conditions.iter().map(|condition| select_where::<D>(condition)).collect();
+    if !wanted.is_empty() {
+        let sources = D::with_values(&format!("{LEDGERS} WHERE {}", in_space()), &wanted);
+        selects.extend(sources.iter().map(|rows| select_from::<D>(rows)));
+    }
+    selects
 }
 
 /// A query for rows that [`parse`] reads.
@@ -155,7 +164,7 @@ fn writes<D: Dialect>(space: &str, Changes { changed, added, counted }: &Changes
 /// The statements that read `lookups`, with the time and the value of `sign`.
 fn reads<D: Dialect>(space: &str, lookups: &[Lookup], sign: Option<&str>) -> String {
     let now = format!("SELECT 'now', {}, {}", D::NOW_UNIX_MS, sign.unwrap_or("NULL"));
-    let selects = lookups.iter().filter_map(|lookup| select::<D>(space, lookup));
+    let selects = selects::<D>(space, lookups);
     // Last, so that it counts all the rows.
     [now].into_iter().chain(selects).chain([count::<D>(space, lookups)]).collect::<Vec<_>>().join("; ")
 }

@@ -124,9 +124,13 @@ trait Dialect: Dial + Sized {
     /// The same for the name of one of fahao's own counters.
     fn name_literal(name: &str) -> String;
 
-    /// What follows FROM for those of `rows`, a table with a condition, whose `value` is among `values`.
-    fn with_values(rows: &str, values: &str) -> String {
-        format!("{rows} AND value IN ({values})")
+    /// What follows FROM in the queries for those of `rows`, a table with a condition, that have a series and one of its values.
+    fn with_values(rows: &str, wanted: &[(String, &[u64])]) -> Vec<String> {
+        let of_series = |(series, values): &(String, &[u64])| {
+            let values = values.iter().map(u64::to_string).collect::<Vec<_>>().join(",");
+            format!("{rows} AND series = {series} AND value IN ({values})")
+        };
+        wanted.iter().map(of_series).collect()
     }
 
     /// A column of bytes in hexadecimal.

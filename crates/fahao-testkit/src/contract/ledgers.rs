@@ -102,6 +102,13 @@ async fn rows_come_back_as_they_were_written(ledgers: &dyn Ledgers) {
     }
     let mut all = [&references[0], &references[1], &references[references.len() - 1]];
     all.sort();
+    let of_each = |series: &Bytes| {
+        [
+            Lookup::Values(series.clone(), vec![COUNTER_END - 91]),
+            Lookup::References(series.clone(), references[..1].into()),
+        ]
+    };
+    assert_eq!(ledgers.read_rows(SPACE, &all.map(of_each).concat()).await.unwrap().value.rows().count(), 6);
     for (after, expected) in [(&Bytes::default(), &all[..1]), (all[1], &all[2..]), (all[2], &[])] {
         let sheet = ledgers.read_rows(SPACE, &[Lookup::Later(after.clone(), 1)]).await.unwrap().value;
         assert_eq!(sheet.rows().map(|row| &row.series).collect::<Vec<_>>(), expected);

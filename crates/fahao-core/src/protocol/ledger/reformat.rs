@@ -32,7 +32,7 @@ impl Reformatting {
         Ok(Self { new: Rules { grid: old.grid, ..new }, old_format, latest: None })
     }
 
-    /// Refuses if the new format could print the ID of `row` again, or cannot go on after it at `now_ms`.
+    /// Refuses if the new format could print the ID of `row` for another number, or cannot go on after it at `now_ms`.
     pub fn check(&mut self, row: &Row, now_ms: i64) -> Result<()> {
         let (new, id) = (&self.new, &row.id);
         let (period, number) = new.split(row.value);
@@ -42,7 +42,7 @@ impl Reformatting {
         }
         let Some(parts) = new.shape.read(id).ok().filter(|parts| parts.text == *id) else { return Ok(()) };
         let is_its_series = parts.key.is_none_or(|key| *key.as_bytes() == *row.series);
-        if !(is_its_series && parts.period.unwrap_or(0) == period && parts.raw <= number) {
+        if !(is_its_series && parts.period.unwrap_or(0) == period && parts.raw == number) {
             refuse!(
                 Conflict,
                 "this format could print {id:?} again, for number {}; choose one with other text or another width",

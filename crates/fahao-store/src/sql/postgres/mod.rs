@@ -200,12 +200,17 @@ impl Dialect for Postgres {
         format!("convert_from({}, 'UTF8') COLLATE \"C\"", Self::literal(name.as_bytes()))
     }
 
-    // With IN, a planner without statistics goes through all of `rows` to find them.
-    fn with_values(rows: &str, values: &str) -> String {
-        format!(
-            "unnest(CAST(ARRAY[{values}] AS BIGINT[])) AS wanted (number), \
-             LATERAL (SELECT * FROM {rows} AND value = wanted.number LIMIT 1) AS found"
-        )
+    // With IN, a planner without statistics goes through all of a series to find them.
+    fn with_values(rows: &str, wanted: &[(String, &[u64])]) -> Vec<String> {
+        let pairs = wanted
+            .iter()
+            .flat_map(|(series, values)| values.iter().map(move |value| (&**series, value.to_string())));
+        let (series, values): (Vec<_>, Vec<_>) = pairs.unzip();
+        let (series, values) = (series.join(","), values.join(","));
+        vec![format!(
+            "unnest(CAST(ARRAY[{series}] AS BYTEA[]), CAST(ARRAY[{values}] AS BIGINT[])) AS wanted (its_series, its_value), \
+             LATERAL (SELECT * FROM {rows} AND series = its_series AND value = its_value LIMIT 1) AS found"
+        )]
     }
 
     fn to_hex(column: &str) -> String {
