@@ -9,11 +9,12 @@ from pathlib import Path
 CLIENTS = Path(__file__).resolve().parent.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", CLIENTS.parent / "target"))
 JAVA_TARGET = CLIENTS / "java/client/target"
+JAVA_JAR = JAVA_TARGET / "fahao-client-0.1.0.jar"
 PYTHON_DRIVER = ["-X", "utf8", f"{CLIENTS}/python/tests/conformance.py"]
 
 COMMANDS: dict[str, list[str | Path]] = {
     "rust": [TARGET / "debug/examples/conformance"],
-    "java": ["java", "-cp", f"{JAVA_TARGET}/classes:{JAVA_TARGET}/test-classes", "io.fahao.ConformanceDriver"],
+    "java": ["java", "-cp", f"{JAVA_JAR}:{JAVA_TARGET}/test-classes", "io.fahao.ConformanceDriver"],
     "go": [TARGET / "clients/go-conformance"],
     "node": ["node", CLIENTS / "node/test/conformance.js"],
     "python": [os.environ.get("FAHAO_OLDEST_PYTHON", sys.executable), *PYTHON_DRIVER, "Client"],
@@ -43,8 +44,16 @@ class Driver:
     def draw(self, call: str, name: str = "orders", count: int = 1, key: str = "", shard: int | str = "") -> Answer:
         return self._ask(call, name, count, key, shard)
 
-    def enter(self, call: str, name: str, ref: str, key: str = "", reason: str = "") -> Answer:
-        return self._ask(call, name, ref, key, reason)
+    def enter(
+        self, call: str, name: str, ref: str, key: str = "", reason: str = "", date: str = "", label: str = ""
+    ) -> Answer:
+        return self._ask(call, name, ref, key, reason, date, label)
+
+    def double(self, sharded: str, bits: int) -> None:
+        assert self._ask("double", sharded, bits).code is None
+
+    def drop(self) -> None:
+        assert self._ask("drop").code is None
 
     def close(self) -> None:
         assert self._ask("close").code is None

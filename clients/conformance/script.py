@@ -18,6 +18,8 @@ class Script:
     """Into how many ranges a lease is cut, with a gap after each."""
     total: int | None = None
     """How many IDs the sequence has."""
+    quota: int | None = None
+    """So many IDs are left of this server's quota."""
     held: int | None = None
     """The store is down, and a lease with `or_held` gets at most so many."""
     fresh_ms: int | None = None
@@ -31,7 +33,7 @@ class Script:
     literal: dict[str, Any] | None = None
     """The `body`, and perhaps the `status` and `headers`, of every answer. It grants nothing."""
     fault: str | None = None
-    """`hang`, `drop` the connection, `truncate` the body, or `repeat` the last sound reply."""
+    """`hang`, `delay` until released, `drop` the connection, `truncate` the body, or `repeat` the last good reply."""
     refusals: int = 0
     """So many of the next requests meet a store that is down."""
 
@@ -42,7 +44,9 @@ class Request:
     name: str
     query: dict[str, str]
     authorization: str | None
-    ref: str = ""
+    ref: str
+    method: str
+    reason: str | None
 
 
 @dataclass
@@ -53,11 +57,25 @@ class Reply:
     granted: list[str] = field(default_factory=list)
 
 
-Counters = defaultdict[tuple[str, str, str], int]
-"""How many numbers have been used, by store, sequence and key."""
+@dataclass
+class Stores:
+    counters: defaultdict[tuple[str, str, str], int] = field(default_factory=lambda: defaultdict(int))
+    """How many numbers have been used, by store, sequence and key."""
+    entries: dict[tuple[str, str, str, str], dict[str, str]] = field(default_factory=dict)
+    """By the same, and the reference."""
 
 
-def answer(script: Script, request: Request, counters: Counters) -> Reply:
+PARAMETERS = {
+    ("ids", "POST"): {"count", "key", "shard", "numeric"},
+    ("leases", "POST"): {"count", "shard", "or_held"},
+    ("ledgers", "PUT"): {"key", "date", "label"},
+    ("ledgers", "GET"): {"key"},
+    ("ledgers", "POST"): {"key"},
+}
+TODAY = "2026-12-29"
+
+
+def answer(script: Script, request: Request, stores: Stores) -> Reply:
     if script.literal is not None:
         return Reply(script.literal.get("status", 200), script.literal["body"], script.literal.get("headers", {}))
     if script.refuse:
@@ -67,8 +85,12 @@ def answer(script: Script, request: Request, counters: Counters) -> Reply:
     if script.refusals:
         script.refusals -= 1
         return problem(503, "store_unavailable")
+    if set(request.query) - PARAMETERS[request.route, request.method] - {"wait_ms"}:
+        return problem(400, "bad_request")
+    if max(len(text.encode()) for text in (request.ref, request.query.get("key", ""))) > 512:
+        return problem(400, "bad_request")
     if request.route == "ledgers":
-        return assign(script, request, counters)
+        return enter(script, request, stores)
     shard = request.query.get("shard")
     is_lease = request.route == "leases"
     if is_lease and script.shard_bits and shard is None:
@@ -78,29 +100,42 @@ def answer(script: Script, request: Request, counters: Counters) -> Reply:
     if is_lease and script.delivery:
         terms = {"delivery": script.delivery, "fresh_ms": script.fresh_ms, "numeric": script.format == "{}"}
         return problem(400, "bad_request", **terms)
-    return grant(script, request, counters)
+    if request.query.get("numeric") == "true" and not script.format.format(0).isdigit():
+        return problem(400, "bad_request")
+    return grant(script, request, stores)
 
 
-def assign(script: Script, request: Request, counters: Counters) -> Reply:
-    last, own = (script.store, request.name, ""), (script.store, f"{request.name}/entries", request.ref)
-    is_new = own not in counters
+def enter(script: Script, request: Request, stores: Stores) -> Reply:
+    series = (script.store, request.name, request.query.get("key", ""))
+    place, date = (*series, request.ref), request.query.get("date", TODAY)
+    is_new = place not in stores.entries
+    if (request.reason is not None and not request.reason.strip()) or (is_new and date > TODAY):
+        return problem(400, "bad_request")
+    if is_new and request.method != "PUT":
+        return problem(404, "unknown_key")
     if is_new:
-        counters[last] += 1
-        counters[own] = script.start + counters[last] - 1
-    number = counters[own]
-    entry = document(
-        ref=request.ref, id=f"N{number}", number=str(number), state="issued", time="2026-12-29T07:00:00.000Z"
-    )
-    return Reply(201 if is_new else 200, entry, {"Fahao-Store": script.store}, [f"N{number}"])
+        number = str(script.start + stores.counters[series])
+        stores.counters[series] += 1
+        text = request.query.get("label", "") + script.format.format(number)
+        stores.entries[place] = {"ref": request.ref, "id": text, "number": number, "state": "issued", "date": date}
+    entry = stores.entries[place]
+    if request.reason is not None and entry["state"] != "void":
+        entry.update(state="void", reason=request.reason)
+    body = document(**entry, time=f"{TODAY}T15:00:00.000+08:00")
+    return Reply(201 if is_new else 200, body, {"Fahao-Store": script.store}, [entry["id"]])
 
 
-def grant(script: Script, request: Request, counters: Counters) -> Reply:
+def grant(script: Script, request: Request, stores: Stores) -> Reply:
     count = int(request.query["count"])
     if script.held is not None:
         if request.query.get("or_held") != "true":
             return problem(503, "store_unavailable")
         count = min(count, script.held)
-    counter = (script.store, request.name, request.query.get("key", ""))
+    if script.quota is not None:
+        if count > script.quota:
+            return problem(503, "overloaded", retry_after=60, fits=script.quota or None)
+        script.quota -= count
+    counters, counter = stores.counters, (script.store, request.name, request.query.get("key", ""))
     if script.total is not None and counters[counter] + count > script.total:
         return problem(409, "exhausted")
 

@@ -1,14 +1,14 @@
 """Scripted servers on loopback, and the record of what they were asked and what they granted."""
 
 import contextlib
+import json
 import ssl
 import threading
-from collections import defaultdict
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from script import Counters, Reply, Request, Script, answer
+from script import Reply, Request, Script, Stores, answer
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Record:
     """What the servers of one case share."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
-    counters: Counters = field(default_factory=lambda: defaultdict(int))
+    stores: Stores = field(default_factory=Stores)
     requests: list[Request] = field(default_factory=list)
     granted: set[tuple[str, str, str]] = field(default_factory=set)
     """Sequence, key and ID, of every sound reply."""
@@ -31,12 +31,14 @@ class Server(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.script = script
         self.ended = threading.Event()
+        self.released = threading.Event()
         self._record = record
         self._last_reply = Reply(200, "")
         threading.Thread(target=self.serve_forever, args=[0.01]).start()
 
     def end(self) -> None:
         self.ended.set()
+        self.released.set()
         self.shutdown()
         self.server_close()
 
@@ -48,7 +50,7 @@ class Server(ThreadingHTTPServer):
             fault = self.script.fault
             if fault == "repeat":
                 return self._last_reply, None
-            reply = answer(self.script, request, record.counters)
+            reply = answer(self.script, request, record.stores)
             if reply.granted and not fault:
                 record.granted.update((request.name, request.query.get("key", ""), text) for text in reply.granted)
                 record.last_granter = self
@@ -69,8 +71,13 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         target = urlsplit(self.path)
         _, _, route, name, *rest = map(unquote, target.path.split("/"))
-        request = Request(route, name, dict(parse_qsl(target.query)), self.headers["Authorization"], "".join(rest[1:]))
+        query = dict(parse_qsl(target.query, keep_blank_values=True))
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        reason = json.loads(sent)["reason"] if rest[2:] == ["void"] else None
+        request = Request(route, name, query, self.headers["Authorization"], "".join(rest[1:2]), self.command, reason)
         reply, fault = self.server.reply_to(request)
+        if fault == "delay":
+            self.server.released.wait()
         self.close_connection = fault is not None
         if fault == "hang":
             self.server.ended.wait()
@@ -84,6 +91,9 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body[: len(body) // 2] if fault == "truncate" else body)
 
     def do_PUT(self) -> None:
+        self.do_POST()
+
+    def do_GET(self) -> None:
         self.do_POST()
 
     def log_message(self, *_: object) -> None:

@@ -12,6 +12,8 @@ import trustme
 from script import Script
 from server import Record, Server
 
+ENTRY = ("id", "number", "state", "date", "time", "reason")
+
 
 def cases():
     for path in sorted(Path(__file__).with_name("cases").glob("*.toml")):
@@ -27,13 +29,22 @@ def test_case(driver, case, each, tmp_path):
     servers = [Server(Script(**script), record, tls) for script in case.get("servers", [{}])]
     try:
         driver.open([server.url for server in servers], ca_file=ca_file, **case.get("client", {}))
-        play = Play(driver, servers, record, each)
-        for step in case["steps"]:
-            getattr(play, step["do"])(**{name: value for name, value in step.items() if name != "do"})
+        play_steps(Play(driver, servers, record, each), case)
     finally:
         for server in servers:
             server.end()
         driver.close()
+
+
+@pytest.mark.parametrize(("case", "each"), [found for found in cases() if found.values[0].get("doubles")])
+def test_double(driver, case, each):
+    driver.double("sharded", 4)
+    play_steps(Play(driver, [], None, each), case)
+
+
+def play_steps(play, case):
+    for step in case["steps"]:
+        getattr(play, step["do"])(**{name: value for name, value in step.items() if name != "do"})
 
 
 def certified(certificate, folder):
@@ -73,10 +84,14 @@ class Play:
             ids += answer.ids
         assert gives is None or ids == [str(given) for given in gives]
 
-    def assign(self, ref, gives=None, code=None):
-        """A ledger gives `ref` this number, or the call fails with `code`."""
-        answer = self._driver.enter("assign", "invoices", ref)
-        assert (answer.ids, answer.code) == ([] if code else [f"N{gives}", str(gives), "issued"], code), answer
+    def assign(self, **call):
+        self._enter("assign", **call)
+
+    def find(self, **call):
+        self._enter("find", **call)
+
+    def void(self, **call):
+        self._enter("void", **call)
 
     def fail(self, code, saying="", **call):
         answer = self._call(**call)
@@ -112,7 +127,7 @@ class Play:
                 changed.script = dataclasses.replace(changed.script, **(script or self._each))
 
     def mend(self):
-        self.change(fault=None, literal=None, refuse=None, held=None)
+        self.change(fault=None, literal=None, refuse=None, held=None, quota=None)
 
     def requests(self, at_least=0, at_most=None, route=None):
         def seen():
@@ -121,10 +136,29 @@ class Play:
         wait_for(lambda: seen() >= at_least)
         assert at_most is None or seen() <= at_most
 
-    def sizes(self, first, largest_between):
+    def sizes(self, first, least=1, largest_between=(1, 10_000_000)):
         counts = [int(request.query["count"]) for request in self._record.requests]
         assert counts[0] == first
+        assert min(counts) >= least
         assert largest_between[0] <= max(counts) <= largest_between[1]
+
+    def counts(self, begin_with):
+        assert [int(request.query["count"]) for request in self._record.requests][: len(begin_with)] == begin_with
+
+    def drop(self):
+        """The client drops what it holds, and may issue nothing that has been granted so far."""
+        self._driver.drop()
+        self.expire()
+
+    def release(self):
+        self.mend()
+        for server in self._servers:
+            server.released.set()
+
+    def silence(self, ms):
+        before = len(self._record.requests)
+        self.sleep(ms)
+        assert len(self._record.requests) == before
 
     def sleep(self, ms):
         time.sleep(ms / 1000)
@@ -139,11 +173,21 @@ class Play:
     def close(self):
         self._driver.close()
 
+    def _enter(self, call, gives=None, has=None, code=None, repeat=1, ref="", **arguments):
+        """The entry has the number `gives`, or there is none, and the fields `has`. Or the call fails with `code`."""
+        answer = self._driver.enter(call, "invoices", ref * repeat, **arguments)
+        assert answer.code == code, answer
+        entry = dict(zip(ENTRY, answer.ids, strict=False))
+        assert entry.get("number") == (gives and str(gives)), answer
+        assert entry.items() >= (has or {}).items()
+
     def _call(self, call="id", name="orders", key="", shard="", count=1):
         answer = self._driver.draw(call, name, count, key, shard)
         for text in answer.ids:
             assert (name, key, text) not in self._issued, f"{text} came twice"
             self._issued.add((name, key, text))
+            if self._record is None:
+                continue
             of_shard_zero = str(int(text) - shard) if shard else text
             granted = self._record.granted
             assert (name, key, text) in granted or (name, key, of_shard_zero) in granted, f"{text} was not granted"

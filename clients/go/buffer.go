@@ -22,14 +22,15 @@ type buffer struct {
 	life   context.Context
 	source *source
 
-	lock        sync.Mutex
-	waiters     []*waiter
-	isWanted    bool
-	isRefilling bool
-	alarm       *time.Timer
-	failure     error
-	pause       time.Duration
-	retryAt     time.Time
+	lock            sync.Mutex
+	waiters         []*waiter
+	isWanted        bool
+	isRefilling     bool
+	isRefillDropped bool
+	alarm           *time.Timer
+	failure         error
+	pause           time.Duration
+	retryAt         time.Time
 }
 
 // IDs are handed to a waiter, not left for it, so busier goroutines cannot starve it.
@@ -77,11 +78,21 @@ func (b *buffer) take(ctx context.Context, count int64, option Option) ([]run, e
 	return caller.runs, caller.err
 }
 
+// dropHeld drops what is on its way too. Those who wait ask a server.
+func (b *buffer) dropHeld() {
+	b.update(func(now time.Time) {
+		b.stock.runs, b.stock.held = nil, 0
+		b.isWanted, b.isRefillDropped = false, true
+		b.dismissWaiters(nil)
+		b.refillWhenDue(now)
+	})
+}
+
 // close follows the end of life, which is what keeps the stock empty afterwards.
 func (b *buffer) close() {
 	b.update(func(now time.Time) {
 		b.stock.runs, b.stock.held = nil, 0
-		b.failWaiters(errClosed())
+		b.dismissWaiters(errClosed())
 		b.refillWhenDue(now)
 	})
 }
@@ -106,7 +117,7 @@ func (b *buffer) serve(caller *waiter) bool {
 	return true
 }
 
-func (b *buffer) failWaiters(failure error) {
+func (b *buffer) dismissWaiters(failure error) {
 	for _, caller := range b.waiters {
 		caller.err = failure
 		close(caller.answered)
@@ -133,7 +144,7 @@ func (b *buffer) refillWhenDue(now time.Time) {
 	for _, caller := range b.waiters {
 		awaited += caller.count
 	}
-	b.isRefilling = true
+	b.isRefilling, b.isRefillDropped = true, false
 	go b.refill(b.stock.terms, b.stock.nextSize(awaited, now), awaited > 0 || b.stock.held < b.stock.sizing.step)
 }
 
@@ -144,11 +155,11 @@ func (b *buffer) refill(terms terms, count int64, orHeld bool) {
 		if b.life.Err() != nil {
 			return
 		}
-		if err == nil {
-			b.received(lease, now)
-		} else {
+		if err != nil {
 			isUnseen = b.failure == nil && len(b.waiters) == 0
 			b.failed(err, now)
+		} else if !b.isRefillDropped {
+			b.received(lease, now)
 		}
 		b.isRefilling = false
 		b.refillWhenDue(now)
@@ -175,7 +186,7 @@ func (b *buffer) failed(failure error, now time.Time) {
 	b.failure = failure
 	b.pause = min(max(2*b.pause, firstPause), longestPause)
 	b.retryAt = now.Add(b.pause/2 + rand.N(b.pause/2))
-	b.failWaiters(failure)
+	b.dismissWaiters(failure)
 	// A refusal is tried again only for a caller, or a mistyped name would be polled for ever.
 	var refusal *Error
 	b.isWanted = b.isWanted && errors.As(failure, &refusal) && refusal.Retryable && !b.stock.terms.isDated()

@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"sync"
 	"time"
 )
@@ -20,6 +21,8 @@ type Config struct {
 	Token string
 	// TLS holds the trust and the client certificate for HTTPS, in place of the system's.
 	TLS *tls.Config
+	// Transport sends the requests in place of the client's own, as for a proxy or tracing.
+	Transport http.RoundTripper
 	// Timeout is how long one server may take before the next is tried. The default is 2 seconds.
 	Timeout time.Duration
 	// Step is the fewest IDs to lease at once. The default is 1000.
@@ -83,12 +86,22 @@ func (c *Client) NextString(ctx context.Context, name string, options ...Option)
 	return c.Sequence(name).NextString(ctx, options...)
 }
 
+// DropHeld drops the IDs held, which leaves a gap, and holds none until the next call.
+// Call it before a snapshot of the process is taken, or every clone issues the same IDs.
+func (c *Client) DropHeld() {
+	for _, sequence := range c.sequences.Range {
+		sequence.(*Sequence).buffer.dropHeld()
+	}
+	// Clones that shared a connection could read the same reply.
+	c.servers.closeIdle()
+}
+
 // Close stops the background work and drops the IDs held, which leaves a gap. It always returns nil.
 func (c *Client) Close() error {
 	c.end()
 	for _, sequence := range c.sequences.Range {
 		sequence.(*Sequence).buffer.close()
 	}
-	c.servers.http.CloseIdleConnections()
+	c.servers.closeIdle()
 	return nil
 }

@@ -3,8 +3,10 @@ package fahao_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -119,6 +121,15 @@ func TestCloseEndsAWait(t *testing.T) {
 	}
 }
 
+func TestADrawRefusesTheOptionsOfALedger(t *testing.T) {
+	client := open(t, fahao.Config{})
+	for _, option := range []fahao.Option{fahao.Date(time.Now()), fahao.Label("CRN")} {
+		if _, err := client.NextID(ctx, "orders", option); err == nil || !strings.Contains(err.Error(), "call Assign") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 func TestABadSettingIsNamed(t *testing.T) {
 	servers := []string{"http://127.0.0.1:1"}
 	for cause, config := range map[string]fahao.Config{
@@ -126,6 +137,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		"must look like http://": {Servers: []string{"localhost:8080"}},
 		"with no user":           {Servers: []string{"http://user:secret@localhost"}},
 		"the token":              {Servers: servers, Token: "a\r\nX-Other: b"},
+		"beside Transport":       {Servers: servers, Transport: http.DefaultTransport, TLS: &tls.Config{}},
 		"Step is -1":             {Servers: servers, Step: -1},
 		"Timeout is -1s":         {Servers: servers, Timeout: -time.Second},
 	} {

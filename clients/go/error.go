@@ -10,6 +10,8 @@ type Error struct {
 	Detail string
 	// Retryable says that the cause is an outage, so the same call may succeed later.
 	Retryable bool
+	// fits is how many IDs are left of the quota that refused, or 0.
+	fits int64
 }
 
 func (e *Error) Error() string {

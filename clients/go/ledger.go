@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -31,21 +30,23 @@ type Entry struct {
 	State string `json:"state"`
 	// Time is when it was assigned.
 	Time time.Time `json:"time"`
+	// Date is the day that it is for, as midnight in UTC. An imported entry may have none.
+	Date time.Time `json:"date"`
 	// Period is its period, if the ledger has reset.
 	Period string `json:"period"`
 	// Reason says why it is void.
 	Reason string `json:"reason"`
 }
 
-// Assign returns the entry of ref, which gets the ledger's next number if it has none.
+// Assign returns the entry of ref, which gets the ledger's next number if it has none. It takes [Key], [Date] and [Label].
 // Asking again is safe, and during an outage Assign does so by itself for a while.
 func (c *Client) Assign(ctx context.Context, ledger, ref string, options ...Option) (Entry, error) {
-	return c.askLedger(ctx, ledger, ref, request{method: http.MethodPut}, options)
+	return c.askLedger(ctx, ledger, ref, request{method: http.MethodPut, query: merged(options).assignQuery()})
 }
 
 // Find returns the entry of ref, and whether it has one.
 func (c *Client) Find(ctx context.Context, ledger, ref string, options ...Option) (Entry, bool, error) {
-	entry, err := c.askLedger(ctx, ledger, ref, request{method: http.MethodGet}, options)
+	entry, err := c.askLedger(ctx, ledger, ref, request{method: http.MethodGet, query: merged(options).seriesQuery()})
 	var refusal *Error
 	if errors.As(err, &refusal) && refusal.Code == "unknown_key" {
 		return Entry{}, false, nil
@@ -53,33 +54,30 @@ func (c *Client) Find(ctx context.Context, ledger, ref string, options ...Option
 	return entry, err == nil, err
 }
 
-// Void makes the entry of ref void. This needs an admin token.
+// Void makes the entry of ref void. This needs a token with the role write.
 func (c *Client) Void(ctx context.Context, ledger, ref, reason string, options ...Option) (Entry, error) {
 	body, err := json.Marshal(map[string]string{"reason": reason})
 	if err != nil {
 		return Entry{}, err
 	}
-	return c.askLedger(ctx, ledger, ref, request{http.MethodPost, "/void", body}, options)
+	return c.askLedger(ctx, ledger, ref, request{http.MethodPost, "/void", merged(options).seriesQuery(), body})
 }
 
-// askLedger sends asked, whose target is what follows the entry's path.
-func (c *Client) askLedger(ctx context.Context, ledger, ref string, asked request, options []Option) (Entry, error) {
+// askLedger sends asked, whose path is what follows the entry's.
+func (c *Client) askLedger(ctx context.Context, ledger, ref string, asked request) (Entry, error) {
 	if ref == "" || !utf8.ValidString(ref) {
 		return Entry{}, badRequest("a reference is 1 to 512 bytes of UTF-8, and %q is not", ref)
 	}
 	// A proxy would take a segment of dots for a step in the path.
 	segment := strings.ReplaceAll(url.PathEscape(ref), ".", "%2E")
-	asked.target = fmt.Sprintf("/v1/ledgers/%s/entries/%s%s?%s", url.PathEscape(ledger), segment, asked.target, merged(options).keyParameter())
+	source := c.Sequence(ledger).buffer.source
+	asked.path = source.path("ledgers") + "/entries/" + segment + asked.path
 	var entry Entry
-	read := func(reply *reply) error {
-		if err := reply.refusal(); err != nil {
+	read := func(reply *reply) (err error) {
+		if entry, err = reply.entry(ref); err != nil {
 			return err
 		}
-		if reply.Ref != ref || reply.ID == "" || reply.State == "" {
-			return fmt.Errorf("the reply is no entry of the reference %q", ref)
-		}
-		entry = reply.Entry
-		return c.Sequence(ledger).buffer.source.keepToOneStore(reply.Store)
+		return source.keepToOneStore(reply.Store)
 	}
 	end := time.Now().Add(min(timeoutsToRetry*c.servers.timeout, longestRetry))
 	for pause := 50 * time.Millisecond; c.life.Err() == nil; pause = min(2*pause, time.Second) {

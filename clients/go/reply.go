@@ -54,6 +54,8 @@ type lease struct {
 type reply struct {
 	status int
 	Entry
+	// Date hides the entry's, since JSON's reader takes no day without a time.
+	Date   string `json:"date"`
 	Ranges []struct {
 		First  *int64 `json:"first,string"`
 		Last   *int64 `json:"last,string"`
@@ -64,6 +66,7 @@ type reply struct {
 	FreshMs   *uint64  `json:"fresh_ms"`
 	Code      string   `json:"code"`
 	Detail    string   `json:"detail"`
+	Fits      int64    `json:"fits"`
 	Delivery  string   `json:"delivery"`
 	ShardBits uint8    `json:"shard_bits"`
 }
@@ -125,6 +128,20 @@ func (r *reply) ids(count int64) (run, error) {
 	return run{size: count, texts: r.IDs}, nil
 }
 
+func (r *reply) entry(ref string) (entry Entry, err error) {
+	if err := r.refusal(); err != nil {
+		return Entry{}, err
+	}
+	if r.Ref != ref || r.ID == "" || r.State == "" {
+		return Entry{}, fmt.Errorf("the reply is no entry of the reference %q", ref)
+	}
+	entry = r.Entry
+	if r.Date != "" {
+		entry.Date, err = time.Parse(time.DateOnly, r.Date)
+	}
+	return entry, err
+}
+
 func (r *reply) refusal() error {
 	switch {
 	case r.status == http.StatusOK || r.status == http.StatusCreated:
@@ -132,5 +149,5 @@ func (r *reply) refusal() error {
 	case r.status < 400 || r.Code == "":
 		return fmt.Errorf("HTTP %d is not one of fahao's answers", r.status)
 	}
-	return &Error{Code: r.Code, Detail: r.Detail, Retryable: r.status >= 500}
+	return &Error{Code: r.Code, Detail: r.Detail, Retryable: r.status >= 500, fits: r.Fits}
 }

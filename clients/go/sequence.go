@@ -5,36 +5,6 @@ import (
 	"strconv"
 )
 
-// An Option tells a draw what its sequence needs to know.
-type Option struct {
-	key      string
-	shard    int64
-	hasKey   bool
-	hasShard bool
-}
-
-// Key counts for key, of 1 to 512 bytes, in a keyed sequence or ledger. Each such draw is a request.
-func Key(key string) Option {
-	return Option{key: key, hasKey: true}
-}
-
-// Shard puts shard in the lowest bits of the IDs, for a sequence with shard_bits.
-func Shard(shard int64) Option {
-	return Option{shard: shard, hasShard: true}
-}
-
-func merged(options []Option) (all Option) {
-	for _, option := range options {
-		if option.hasKey {
-			all.key, all.hasKey = option.key, true
-		}
-		if option.hasShard {
-			all.shard, all.hasShard = option.shard, true
-		}
-	}
-	return all
-}
-
 // A Sequence is the handle of one sequence, from [Client.Sequence]. It is safe for concurrent use.
 type Sequence struct {
 	buffer buffer
@@ -68,7 +38,7 @@ func (s *Sequence) nextID(ctx context.Context, options []Option,
 }
 
 func (s *Sequence) nextIDSlowly(ctx context.Context, options []Option) (int64, error) {
-	runs, err := s.draw(ctx, 1, merged(options))
+	runs, err := s.draw(ctx, 1, merged(options).numeric())
 	if err != nil {
 		return 0, err
 	}
@@ -80,7 +50,7 @@ func (s *Sequence) NextIDs(ctx context.Context, count int, options ...Option) ([
 	if count < 1 || count > maxBatch {
 		return nil, badRequest("count must be from 1 to %d, not %d; for more, ask several times", maxBatch, count)
 	}
-	runs, err := s.draw(ctx, int64(count), merged(options))
+	runs, err := s.draw(ctx, int64(count), merged(options).numeric())
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +86,9 @@ func (s *Sequence) NextString(ctx context.Context, options ...Option) (string, e
 func (s *Sequence) draw(ctx context.Context, count int64, option Option) ([]run, error) {
 	if s.buffer.life.Err() != nil {
 		return nil, errClosed()
+	}
+	if option.date != "" || option.label != "" {
+		return nil, badRequest("only a ledger's entry has a date or a label; leave them out, or call Assign")
 	}
 	if !option.hasKey {
 		held, err := s.buffer.take(ctx, count, option)

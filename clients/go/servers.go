@@ -29,7 +29,7 @@ type servers struct {
 	all       []server
 	preferred atomic.Int64
 	// A bare transport follows no redirect, which could carry the token to a host that nobody configured.
-	http    *http.Transport
+	http    http.RoundTripper
 	token   string
 	timeout time.Duration
 	log     *slog.Logger
@@ -43,10 +43,15 @@ type server struct {
 func newServers(config Config) (*servers, error) {
 	s := &servers{
 		all:     make([]server, len(config.Servers)),
-		http:    &http.Transport{TLSClientConfig: config.TLS.Clone(), MaxIdleConnsPerHost: 64, IdleConnTimeout: 20 * time.Second},
+		http:    config.Transport,
 		token:   strings.TrimSpace(config.Token),
 		timeout: cmp.Or(config.Timeout, 2*time.Second),
 		log:     cmp.Or(config.Logger, slog.Default()),
+	}
+	if s.http == nil {
+		s.http = &http.Transport{TLSClientConfig: config.TLS.Clone(), MaxIdleConnsPerHost: 256, IdleConnTimeout: 20 * time.Second}
+	} else if config.TLS != nil {
+		return nil, errors.New("fahao: TLS would have no effect beside Transport; set it in the transport")
 	}
 	if len(s.all) == 0 {
 		return nil, errors.New("fahao: no server is given; name at least one, such as http://127.0.0.1:8080")
@@ -68,19 +73,20 @@ func newServers(config Config) (*servers, error) {
 
 // A request is what is sent to each server in turn.
 type request struct {
-	method, target string
-	body           []byte
+	method, path string
+	query        url.Values
+	body         []byte
 }
 
 // post asks for IDs. Asking again is safe: those in a lost reply are a gap.
-func (s *servers) post(ctx context.Context, target string, read func(*reply) error) error {
-	return s.send(ctx, request{method: http.MethodPost, target: target}, read)
+func (s *servers) post(ctx context.Context, path string, query url.Values, read func(*reply) error) error {
+	return s.send(ctx, request{method: http.MethodPost, path: path, query: query}, read)
 }
 
 func (s *servers) send(ctx context.Context, asked request, read func(*reply) error) error {
 	// The server names its store as the cause just before this client would give it up.
-	asked.target += fmt.Sprintf("&wait_ms=%d", min(s.timeout-s.timeout/8, maxWait).Milliseconds())
-	code, first := "unavailable", int(s.preferred.Load())
+	asked.query.Set("wait_ms", fmt.Sprint(min(s.timeout-s.timeout/8, maxWait).Milliseconds()))
+	code, fits, first := "unavailable", int64(0), int(s.preferred.Load())
 	var reasons []string
 	for turn := range s.all {
 		index := (first + turn) % len(s.all)
@@ -100,16 +106,17 @@ func (s *servers) send(ctx context.Context, asked request, read func(*reply) err
 			s.preferred.Store(int64(index))
 			return err
 		}
-		code = refusal.Code
+		code, fits = refusal.Code, max(fits, refusal.fits)
 		reasons = append(reasons, fmt.Sprintf("%s: %s: %s", server.url, code, refusal.Detail))
 	}
-	return &Error{Code: code, Detail: "no server gave IDs (" + strings.Join(reasons, "; ") + ")", Retryable: true}
+	return &Error{Code: code, Detail: "no server gave IDs (" + strings.Join(reasons, "; ") + ")", Retryable: true, fits: fits}
 }
 
 func (s *servers) exchange(ctx context.Context, url string, asked request, read func(*reply) error) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, asked.method, url+asked.target, bytes.NewReader(asked.body))
+	query := strings.ReplaceAll(asked.query.Encode(), "+", "%20")
+	request, err := http.NewRequestWithContext(ctx, asked.method, url+asked.path+"?"+query, bytes.NewReader(asked.body))
 	if err != nil {
 		return err
 	}
@@ -133,6 +140,10 @@ func (s *servers) exchange(ctx context.Context, url string, asked request, read 
 		return fmt.Errorf("HTTP %d with a malformed body: %w", reply.status, err)
 	}
 	return read(reply)
+}
+
+func (s *servers) closeIdle() {
+	(&http.Client{Transport: s.http}).CloseIdleConnections()
 }
 
 // note logs each change, since no caller sees a failure that another server makes up for.

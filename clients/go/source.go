@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strings"
+	"strconv"
 	"sync/atomic"
 )
 
@@ -30,10 +30,16 @@ func (s *source) refill(ctx context.Context, known terms, count int64, orHeld bo
 	} else {
 		fetched, err = s.lease(ctx, count, option, orHeld)
 	}
-	// A request is all or nothing, so a sequence's last IDs come only in ever smaller ones.
+	// A request is all or nothing, so the last IDs of a sequence or a quota come only in smaller ones.
 	var refusal *Error
-	if errors.As(err, &refusal) && refusal.Code == "exhausted" && count > 1 {
-		return s.refill(ctx, known, count/2, orHeld)
+	if errors.As(err, &refusal) {
+		smaller := refusal.fits
+		if refusal.Code == "exhausted" {
+			smaller = count / 2
+		}
+		if 0 < smaller && smaller < count {
+			return s.refill(ctx, known, smaller, orHeld)
+		}
 	}
 	if option.hasShard {
 		fetched.terms.shardBits = known.shardBits
@@ -44,7 +50,7 @@ func (s *source) refill(ctx context.Context, known terms, count int64, orHeld bo
 }
 
 func (s *source) ids(ctx context.Context, count int64, option Option) (ids run, err error) {
-	err = s.servers.post(ctx, s.target("ids", count, option), func(reply *reply) error {
+	err = s.servers.post(ctx, s.path("ids"), option.drawQuery(count), func(reply *reply) error {
 		if ids, err = reply.ids(count); err != nil {
 			return err
 		}
@@ -54,8 +60,9 @@ func (s *source) ids(ctx context.Context, count int64, option Option) (ids run, 
 }
 
 func (s *source) lease(ctx context.Context, count int64, option Option, orHeld bool) (leased lease, err error) {
-	target := fmt.Sprintf("%s&or_held=%t", s.target("leases", count, option), orHeld)
-	err = s.servers.post(ctx, target, func(reply *reply) error {
+	query := option.drawQuery(count)
+	query.Set("or_held", strconv.FormatBool(orHeld))
+	err = s.servers.post(ctx, s.path("leases"), query, func(reply *reply) error {
 		if leased, err = reply.lease(count); err != nil || leased.runs == nil {
 			return err
 		}
@@ -71,20 +78,8 @@ func (s *source) lease(ctx context.Context, count int64, option Option, orHeld b
 	return leased, err
 }
 
-func (s *source) target(route string, count int64, option Option) string {
-	target := fmt.Sprintf("/v1/%s/%s?count=%d", route, url.PathEscape(s.name), count)
-	target += option.keyParameter()
-	if option.hasShard {
-		target += fmt.Sprintf("&shard=%d", option.shard)
-	}
-	return target
-}
-
-func (o Option) keyParameter() string {
-	if !o.hasKey {
-		return ""
-	}
-	return "&key=" + strings.ReplaceAll(url.QueryEscape(o.key), "+", "%20")
+func (s *source) path(route string) string {
+	return "/v1/" + route + "/" + url.PathEscape(s.name)
 }
 
 // keepToOneStore keeps the first identity, which for UUIDs is empty, and refuses any other.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -23,6 +24,17 @@ def examples(client, language):
     return [block.replace("http://localhost:8080", os.environ["FAHAO_SERVERS"]) for block in blocks]
 
 
+def install(client, source, packages, **variables):
+    """Runs the README's own command, in a new folder beside a fresh clone and the packages."""
+    built = shutil.ignore_patterns("node_modules", "dist")
+    shutil.copytree(CLIENTS / client, Path("fahao/clients") / client, ignore=built)
+    Path("packages").symlink_to(packages)
+    Path("shop").mkdir()
+    os.chdir("shop")
+    start = {"python": "", "go": "go mod init shop", "node": """echo '{"type":"module"}' >package.json"""}[client]
+    run("bash", "-ec", f"{start}\n{examples(client, 'sh')[source == 'package']}", **variables)
+
+
 def assert_orders(output, count):
     """They start just above 2^53, where a float would make two of them equal."""
     ids = re.findall(r"90071992\d{8}", output)
@@ -35,22 +47,19 @@ def assert_first_example(output, count):
     assert output.endswith("unknown_sequence\n")
 
 
-def install_for_python(source):
-    run(sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--target=.", source)
-
-
 @SOURCES
 def test_python(source, packages):
-    install_for_python(CLIENTS / "python" if source == "folder" else next(packages.glob("*.whl")))
-    first, asynchronous, _, _ = examples("python", "python")
+    install("python", source, packages, PIP_TARGET=".")
+    first, asynchronous, double, _, _ = examples("python", "python")
     assert_first_example(run(os.environ["FAHAO_OLDEST_PYTHON"], "-c", first), 4)
     assert_orders(run(os.environ["FAHAO_OLDEST_PYTHON"], "-c", asynchronous), 1)
+    assert run(os.environ["FAHAO_OLDEST_PYTHON"], "-c", double) == "1 CRN1\n"
     assert Path("fahao/py.typed").exists()
 
 
 def test_django_and_sqlalchemy(packages):
-    install_for_python(next(packages.glob("*.whl")))
-    _, _, django_model, sqlalchemy = examples("python", "python")
+    install("python", "package", packages, PIP_TARGET=".")
+    *_, django_model, sqlalchemy = examples("python", "python")
     assert_orders(run(sys.executable, "-c", sqlalchemy), 1)
 
     Path("shop").mkdir()
@@ -66,14 +75,14 @@ def test_django_and_sqlalchemy(packages):
 
 @SOURCES
 def test_node(source, packages):
-    Path("package.json").write_text('{"type":"module"}')
-    installed = CLIENTS / "node" if source == "folder" else next(packages.glob("*.tgz"))
-    run("npm", "install", "--no-audit", "--no-fund", installed)
-    (example,) = examples("node", "js")
-    # The example is TypeScript too, which tries the types that are shipped.
-    Path("main.ts").write_text(example)
-    run(CLIENTS / "node/node_modules/.bin/tsc", "--strict", "--skipLibCheck", "--module", "nodenext", "main.ts")
+    install("node", source, packages, npm_config_audit="false")
+    # The examples are TypeScript too, which tries the types that are shipped.
+    for name, example in zip(["main.ts", "double.ts"], examples("node", "js"), strict=True):
+        Path(name).write_text(example)
+    options = ["--strict", "--skipLibCheck", "--module", "nodenext"]
+    run(CLIENTS / "node/node_modules/.bin/tsc", *options, "main.ts", "double.ts")
     assert_first_example(run("node", "main.js"), 5)
+    assert run("node", "double.js") == "1n\n"
 
 
 def test_java(packages):
@@ -83,30 +92,24 @@ def test_java(packages):
     assert_orders(run("java", "--class-path", next(packages.glob("fahao-client-*.jar")), "Main.java"), 1)
 
 
-def start_go_module(example):
+def run_go(example):
     Path("main.go").write_text(example)
-    run("go", "mod", "init", "shop")
-
-
-def install_for_go():
-    run("go", "mod", "edit", "-replace", f"fahao.io/fahao={CLIENTS / 'go'}")
-    run("go", "get", "fahao.io/fahao", GOPROXY="off")
+    return run("go", "run", ".")
 
 
 @SOURCES
 def test_go(source, packages, tmp_path, monkeypatch):
-    start_go_module(examples("go", "go")[0])
-    if source == "folder":
-        install_for_go()
-    else:
-        # A cache of its own, since the shared one would keep an earlier build of this version.
-        monkeypatch.setenv("GOMODCACHE", str(tmp_path / "_modules"))
-        run("go", "get", "-modcacherw", "fahao.io/fahao", GOPROXY=f"file://{packages}/go", GOSUMDB="off")
-    assert_first_example(run("go", "run", "."), 5)
+    # A cache of its own, since the shared one would keep an earlier build of this version.
+    monkeypatch.setenv("GOMODCACHE", str(tmp_path / "_modules"))
+    monkeypatch.setenv("GOFLAGS", f"{os.environ.get('GOFLAGS', '')} -modcacherw")
+    monkeypatch.setenv("GOPROXY", "off")
+    install("go", source, packages)
+    first, double, _ = examples("go", "go")
+    assert_first_example(run_go(first), 5)
+    assert run_go(double) == "1 <nil>\n"
 
 
-def test_gorm():
-    start_go_module(examples("go", "go")[1])
-    install_for_go()
+def test_gorm(packages):
+    install("go", "folder", packages)
     run("go", "get", "gorm.io/gorm@v1.31.2", "gorm.io/driver/sqlite@v1.6.0")
-    assert_orders(run("go", "run", "."), 2)
+    assert_orders(run_go(examples("go", "go")[-1]), 2)

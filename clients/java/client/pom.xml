@@ -12,6 +12,29 @@
   <description>Issues fahao IDs from the application's own memory.</description>
 
   <dependencies>
+    <!-- These two go into the jar under other names, so that an application has no dependency to resolve. -->
+    <dependency>
+      <groupId>com.grack</groupId>
+      <artifactId>nanojson</artifactId>
+      <version>1.10</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.httpcomponents.core5</groupId>
+      <artifactId>httpcore5</artifactId>
+      <version>5.3.6</version>
+    </dependency>
+    <dependency>
+      <groupId>com.amazonaws</groupId>
+      <artifactId>aws-lambda-java-runtime-interface-client</artifactId>
+      <version>2.8.7</version>
+      <scope>test</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
     <dependency>
       <groupId>io.fahao</groupId>
       <artifactId>fahao-testkit</artifactId>
@@ -36,12 +59,53 @@
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <configuration>
+          <!-- Or a second build would shade the shaded jar. -->
+          <forceCreation>true</forceCreation>
           <archive>
             <manifestEntries>
               <Automatic-Module-Name>io.fahao</Automatic-Module-Name>
             </manifestEntries>
           </archive>
         </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.1</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <minimizeJar>true</minimizeJar>
+              <relocations>
+                <relocation>
+                  <pattern>com.grack.nanojson</pattern>
+                  <shadedPattern>io.fahao.shaded.nanojson</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.apache.hc.core5</pattern>
+                  <shadedPattern>io.fahao.shaded.httpcore</shadedPattern>
+                </relocation>
+              </relocations>
+              <filters>
+                <filter>
+                  <artifact>com.grack:nanojson</artifact>
+                  <excludes>
+                    <exclude>module-info.class</exclude>
+                    <exclude>META-INF/MANIFEST.MF</exclude>
+                  </excludes>
+                </filter>
+                <filter>
+                  <artifact>org.apache.httpcomponents.core5:httpcore5</artifact>
+                  <excludes>
+                    <exclude>META-INF/MANIFEST.MF</exclude>
+                  </excludes>
+                </filter>
+              </filters>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
     </plugins>
   </build>

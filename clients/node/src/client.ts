@@ -1,8 +1,17 @@
+import {
+  type AssignOptions,
+  checkedCount,
+  checkedText,
+  dayOf,
+  type DrawOptions,
+  type FahaoIds,
+  type LedgerOptions,
+} from "./calls.js";
 import { closed, FahaoError } from "./errors.js";
 import { digits, type Entry } from "./reply.js";
 import { type Request, Servers } from "./servers.js";
 import { Source } from "./source.js";
-import { type Id, MAX_BATCH, MAX_LEASE, type Sizing } from "./stock.js";
+import { type Id, MAX_LEASE, type Sizing } from "./stock.js";
 import { LONGEST_TIMER_MS, Supply } from "./supply.js";
 
 export interface ClientOptions {
@@ -22,24 +31,12 @@ export interface ClientOptions {
   onWarning?: ((message: string) => void) | undefined;
 }
 
-export interface DrawOptions {
-  /** What to count for, of 1 to 512 bytes, in a keyed sequence. Each such draw is a request. */
-  key?: string | undefined;
-  /** What to put in the lowest bits of the IDs, for a sequence with `shard_bits`. */
-  shard?: number | bigint | undefined;
-}
-
-export interface LedgerOptions {
-  /** The series, in a ledger with `keyed`. */
-  key?: string | undefined;
-}
-
 /**
  * Issues IDs from ranges that it leases ahead of need. Make one for the whole application.
  *
  * A call that can issue nothing rejects with a `FahaoError`. Only a call that waits keeps the process alive.
  */
-export class Client {
+export class Client implements FahaoIds {
   readonly #servers: Servers;
   readonly #sizing: Sizing;
   readonly #supplies = new Map<string, Supply>();
@@ -54,48 +51,43 @@ export class Client {
     };
   }
 
-  /** The next ID as a number. */
   async nextId(name: string, options?: DrawOptions): Promise<bigint> {
-    return numeric(this.#tryOne(name, options) ?? ((await this.#draw(name, 1, options))[0] as Id));
+    return numeric(this.#tryOne(name, options) ?? ((await this.#draw(name, 1, options, true))[0] as Id));
   }
 
-  /** From 1 to 100,000 IDs, not always consecutive. It gives all of them or none. */
   async nextIds(name: string, count: number, options?: DrawOptions): Promise<bigint[]> {
-    if (!Number.isInteger(count) || count < 1 || count > MAX_BATCH) {
-      throw new FahaoError(
-        "bad_request",
-        `count must be from 1 to ${MAX_BATCH}, not ${count}; for more, ask several times`,
-      );
-    }
-    return (await this.#draw(name, count, options)).map(numeric);
+    return (await this.#draw(name, checkedCount(count), options, true)).map(numeric);
   }
 
-  /** The next ID of any kind as the server prints it, with its format and padding. */
   async nextString(name: string, options?: DrawOptions): Promise<string> {
     return String(this.#tryOne(name, options) ?? (await this.#draw(name, 1, options))[0]);
   }
 
-  /** The entry of `ref`, which gets the ledger's next number if it has none. Asking again is safe. */
-  async assign(ledger: string, ref: string, options?: LedgerOptions): Promise<Entry> {
-    return this.#entry(ledger, ref, options, { method: "PUT", target: "" });
+  async assign(ledger: string, ref: string, options?: AssignOptions): Promise<Entry> {
+    const query = { key: options?.key, date: dayOf(options?.date), label: options?.label };
+    return this.#entry(ledger, ref, { method: "PUT", path: "", query });
   }
 
-  /** The entry of `ref`, if it has one. */
   async find(ledger: string, ref: string, options?: LedgerOptions): Promise<Entry | undefined> {
     try {
-      return await this.#entry(ledger, ref, options, { method: "GET", target: "" });
+      return await this.#entry(ledger, ref, { method: "GET", path: "", query: { key: options?.key } });
     } catch (error) {
       if (error instanceof FahaoError && error.code === "unknown_key") return undefined;
       throw error;
     }
   }
 
-  /** Makes the entry of `ref` void. This needs an admin token. */
   async void(ledger: string, ref: string, reason: string, options?: LedgerOptions): Promise<Entry> {
-    return this.#entry(ledger, ref, options, { method: "POST", target: "/void", body: JSON.stringify({ reason }) });
+    const body = JSON.stringify({ reason });
+    return this.#entry(ledger, ref, { method: "POST", path: "/void", query: { key: options?.key }, body });
   }
 
-  /** Stops the background work and drops the IDs held, which leaves a gap. */
+  dropHeld(): void {
+    for (const supply of this.#supplies.values()) supply.dropHeld();
+    // Clones that shared a connection could read the same reply.
+    this.#servers.closeIdle();
+  }
+
   close(): void {
     this.#isClosed = true;
     for (const supply of this.#supplies.values()) supply.close();
@@ -110,16 +102,17 @@ export class Client {
     return held === undefined ? undefined : inShard(held, shard);
   }
 
-  async #draw(name: string, count: number, options: DrawOptions | undefined): Promise<Id[]> {
+  /** With `numeric`, a server refuses before a number is used up, if the IDs are text. */
+  async #draw(name: string, count: number, options: DrawOptions | undefined, numeric?: true): Promise<Id[]> {
     const [supply, shard] = [this.#supply(name), shardOf(options)];
     return keepingAlive(async () => {
       const held = options?.key === undefined ? await supply.take(count, shard) : undefined;
-      return held?.map((id) => inShard(id, shard)) ?? supply.source.ids(count, options?.key, shard);
+      return held?.map((id) => inShard(id, shard)) ?? supply.source.ids(count, { key: options?.key, shard, numeric });
     });
   }
 
-  #entry(ledger: string, ref: string, options: LedgerOptions | undefined, asked: Request): Promise<Entry> {
-    return keepingAlive(() => this.#supply(ledger).source.entry(String(ref), options?.key, asked));
+  #entry(ledger: string, ref: string, asked: Request): Promise<Entry> {
+    return keepingAlive(() => this.#supply(ledger).source.entry(checkedText("reference", ref), asked));
   }
 
   #supply(name: string): Supply {

@@ -16,6 +16,17 @@ export class FahaoError extends Error {
   }
 }
 
+/** An outage, or a quota of which only `fits` IDs are left. */
+export class Outage extends FahaoError {
+  constructor(
+    code: string,
+    detail: string,
+    readonly fits: number,
+  ) {
+    super(code, detail, true);
+  }
+}
+
 export function closed(): FahaoError {
   return new FahaoError("unavailable", "this client has been closed; make a new one");
 }

@@ -1,3 +1,4 @@
-export { Client, type ClientOptions, type DrawOptions, type LedgerOptions } from "./client.js";
+export type { AssignOptions, DrawOptions, FahaoIds, LedgerOptions } from "./calls.js";
+export { Client, type ClientOptions } from "./client.js";
 export { FahaoError } from "./errors.js";
 export type { Entry } from "./reply.js";

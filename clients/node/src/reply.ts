@@ -1,7 +1,7 @@
 // Reads a server's answer. Nothing in it is used before all of it has been checked.
 // A refusal is a FahaoError. Any other error counts as a failure of that server.
 
-import { FahaoError } from "./errors.js";
+import { FahaoError, Outage } from "./errors.js";
 
 const LARGEST_ID = 2n ** 63n - 1n;
 /** A tiny `fresh_ms` would turn an idle client into a busy loop. */
@@ -36,6 +36,8 @@ export interface Entry {
   state: string;
   /** When it was assigned. */
   time: Date;
+  /** The day that it is for, as in `2026-12-31`. An imported entry may have none. */
+  date?: string | undefined;
   /** Its period, if the ledger has `reset`. */
   period: string | undefined;
   /** Why it is void. */
@@ -114,15 +116,16 @@ export class Reply {
     ];
     if (text("ref") !== ref || !id || number === undefined || !state || Number.isNaN(time.getTime()))
       throw new Error(`the reply is no entry of the reference '${ref}'`);
-    return { ref, id, number, state, time, period: text("period"), reason: text("reason") };
+    return { ref, id, number, state, time, date: text("date"), period: text("period"), reason: text("reason") };
   }
 
   #requireSuccess(): void {
     if (this.#status === 200 || this.#status === 201) return;
-    const { code, detail } = this.#body;
+    const { code, detail, fits } = this.#body;
     if (this.#status < 400 || typeof code !== "string")
       throw new Error(`HTTP ${this.#status} is not one of fahao's answers`);
-    throw new FahaoError(code, typeof detail === "string" ? detail : "", this.#status >= 500);
+    const why = typeof detail === "string" ? detail : "";
+    throw this.#status >= 500 ? new Outage(code, why, integer(fits ?? 0, "fits")) : new FahaoError(code, why);
   }
 }
 

@@ -5,7 +5,7 @@ import * as http from "node:http";
 import * as https from "node:https";
 
 import type { ClientOptions } from "./client.js";
-import { closed, FahaoError, messageOf } from "./errors.js";
+import { closed, FahaoError, messageOf, Outage } from "./errors.js";
 import { Reply } from "./reply.js";
 
 /** Above the largest reply: 100,000 IDs of the longest format. */
@@ -13,9 +13,13 @@ const MAX_REPLY_BYTES = 64 << 20;
 /** The longest that a server waits for its store. */
 const MAX_WAIT_MS = 5000;
 
+/** A parameter that is undefined is left out. */
+export type Query = Record<string, string | number | bigint | boolean | undefined>;
+
 export interface Request {
   method: "GET" | "PUT" | "POST";
-  target: string;
+  path: string;
+  query: Query;
   body?: string;
 }
 
@@ -49,8 +53,8 @@ export class Servers {
   }
 
   /** Asks for IDs. Asking again is safe: those in a lost reply are a gap. */
-  post<T>(target: string, read: (reply: Reply) => T): Promise<T> {
-    return this.send({ method: "POST", target }, read);
+  post<T>(path: string, query: Query, read: (reply: Reply) => T): Promise<T> {
+    return this.send({ method: "POST", path, query }, read);
   }
 
   async send<T>(asked: Request, read: (reply: Reply) => T): Promise<T> {
@@ -58,10 +62,10 @@ export class Servers {
     // The server names its store as the cause just before this client would give it up.
     const waitMs = Math.min(Math.floor((this.timeoutMs * 7) / 8), MAX_WAIT_MS);
     const reasons = [];
-    let code = "unavailable";
+    let [code, fits] = ["unavailable", 0];
     for (const server of [...this.#servers.slice(this.#preferred), ...this.#servers.slice(0, this.#preferred)]) {
       try {
-        const answer = read(await this.#exchange(server, { ...asked, target: `${asked.target}&wait_ms=${waitMs}` }));
+        const answer = read(await this.#exchange(server, { ...asked, query: { ...asked.query, wait_ms: waitMs } }));
         this.#prefer(server);
         return answer;
       } catch (error) {
@@ -73,12 +77,18 @@ export class Servers {
         reasons.push(`${server.url.href}: ${messageOf(error)}`);
         const wasDown = server.isDown;
         server.isDown = !(error instanceof FahaoError);
-        if (error instanceof FahaoError) code = error.code;
+        if (error instanceof Outage) [code, fits] = [error.code, Math.max(fits, error.fits)];
         // No caller sees a failure that another server makes up for.
         if (server.isDown && !wasDown) this.warn(`the fahao server ${server.url.href} is down: ${messageOf(error)}`);
       }
     }
-    throw new FahaoError(code, `no server gave IDs (${reasons.join("; ")})`, true);
+    throw new Outage(code, `no server gave IDs (${reasons.join("; ")})`, fits);
+  }
+
+  closeIdle(): void {
+    for (const { agent } of this.#servers) {
+      for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+    }
   }
 
   close(): void {
@@ -94,7 +104,7 @@ export class Servers {
   async #exchange(server: Server, asked: Request): Promise<Reply> {
     const { url, agent } = server;
     const signal = AbortSignal.timeout(this.timeoutMs);
-    const path = url.pathname.replace(/\/+$/, "") + asked.target;
+    const path = `${url.pathname.replace(/\/+$/, "")}${asked.path}?${encoded(asked.query)}`;
     const request = (url.protocol === "https:" ? https : http).request(url, {
       method: asked.method,
       path,
@@ -115,6 +125,12 @@ export class Servers {
       throw error;
     }
   }
+}
+
+function encoded(query: Query): string {
+  return Object.entries(query)
+    .flatMap(([name, value]) => (value === undefined ? [] : `${name}=${encodeURIComponent(String(value))}`))
+    .join("&");
 }
 
 function server(written: string, tls: ClientOptions["tls"]): Server {

@@ -2,9 +2,9 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { FahaoError } from "./errors.js";
+import { FahaoError, Outage } from "./errors.js";
 import { type Entry, type Range, type Reply, type Terms, UNKNOWN } from "./reply.js";
-import type { Request, Servers } from "./servers.js";
+import type { Query, Request, Servers } from "./servers.js";
 import type { Lease } from "./stock.js";
 
 const REMEMBERED_RANGES = 1024;
@@ -25,32 +25,32 @@ export class Source {
   async refill(known: Terms, count: number, orHeld: boolean): Promise<Lease> {
     const shard = known.shardBits > 0 ? 0n : undefined;
     try {
-      if (known.delivery === "batch") return { terms: known, runs: [await this.ids(count, undefined, shard)] };
+      if (known.delivery === "batch") return { terms: known, runs: [await this.ids(count, { shard })] };
       const { terms, runs } = await this.#lease(count, shard, orHeld);
       if (shard === undefined && terms.shardBits > 0)
         return { terms: { ...UNKNOWN, shardBits: terms.shardBits }, runs };
       return { terms: { ...terms, shardBits: known.shardBits }, runs };
     } catch (error) {
-      // A request is all or nothing, so a sequence's last IDs come only in ever smaller ones.
-      if (error instanceof FahaoError && error.code === "exhausted" && count > 1)
-        return this.refill(known, count >> 1, orHeld);
+      // A request is all or nothing, so the last IDs of a sequence or a quota come only in smaller ones.
+      const isExhausted = error instanceof FahaoError && error.code === "exhausted";
+      const smaller = isExhausted ? count >> 1 : error instanceof Outage ? error.fits : 0;
+      if (smaller > 0 && smaller < count) return this.refill(known, smaller, orHeld);
       throw error;
     }
   }
 
-  ids(count: number, key: string | undefined, shard: bigint | undefined): Promise<string[]> {
-    return this.servers.post(this.#target("ids", count, shard) + keyParameter(key), (reply) => {
+  ids(count: number, query: Query): Promise<string[]> {
+    return this.servers.post(this.#path("ids"), { count, ...query }, (reply) => {
       const ids = reply.ids(count);
       this.#keepToOneStore(reply.store);
       return ids;
     });
   }
 
-  /** Asks a ledger, with a target that follows the entry's path. That is safe to repeat during an outage. */
-  async entry(ref: string, key: string | undefined, asked: Request): Promise<Entry> {
-    if (ref === "") throw new FahaoError("bad_request", "a reference has 1 to 512 bytes, and this one has 0");
+  /** Asks a ledger, with a path that follows the entry's. That is safe to repeat during an outage. */
+  async entry(ref: string, asked: Request): Promise<Entry> {
     // A proxy would take a segment of dots for a step in the path.
-    const path = `/v1/ledgers/${encodeURIComponent(this.name)}/entries/${encodeURIComponent(ref).replaceAll(".", "%2E")}`;
+    const path = `${this.#path("ledgers")}/entries/${encodeURIComponent(ref).replaceAll(".", "%2E")}`;
     const read = (reply: Reply) => {
       const entry = reply.entry(ref);
       this.#keepToOneStore(reply.store);
@@ -59,7 +59,7 @@ export class Source {
     const end = performance.now() + Math.min(TIMEOUTS_TO_RETRY * this.servers.timeoutMs, LONGEST_RETRY_MS);
     for (let pauseMs = 50; ; pauseMs = Math.min(2 * pauseMs, 1000)) {
       try {
-        return await this.servers.send({ ...asked, target: `${path}${asked.target}?${keyParameter(key)}` }, read);
+        return await this.servers.send({ ...asked, path: path + asked.path }, read);
       } catch (error) {
         if (!(error instanceof FahaoError && error.retryable) || performance.now() >= end) throw error;
       }
@@ -68,7 +68,7 @@ export class Source {
   }
 
   #lease(count: number, shard: bigint | undefined, orHeld: boolean): Promise<Lease> {
-    return this.servers.post(`${this.#target("leases", count, shard)}&or_held=${orHeld}`, (reply) => {
+    return this.servers.post(this.#path("leases"), { count, shard, or_held: orHeld }, (reply) => {
       const lease = reply.lease(count);
       if (lease.runs.length > 0) {
         // First, so that a bad lease does not settle which store is the right one.
@@ -82,8 +82,8 @@ export class Source {
     });
   }
 
-  #target(route: string, count: number, shard: bigint | undefined): string {
-    return `/v1/${route}/${encodeURIComponent(this.name)}?count=${count}${shard === undefined ? "" : `&shard=${shard}`}`;
+  #path(route: string): string {
+    return `/v1/${route}/${encodeURIComponent(this.name)}`;
   }
 
   #keepToOneStore(store: string): void {
@@ -94,10 +94,6 @@ export class Source {
         "servers that do not share a store repeat each other's IDs, so give them all the same one",
     );
   }
-}
-
-function keyParameter(key: string | undefined): string {
-  return key === undefined ? "" : `&key=${encodeURIComponent(key)}`;
 }
 
 /** A high-water mark would not do: stripes interleave, and servers' ranges come in no order. */

@@ -21,6 +21,7 @@ export class Supply {
   #waiters: Waiter[] = [];
   #isWanted = false;
   #isRefilling = false;
+  #isRefillDropped = false;
   #isClosed = false;
   #alarm: NodeJS.Timeout | undefined;
   #failure: FahaoError | undefined;
@@ -55,6 +56,13 @@ export class Supply {
       }
       this.#wantMoreIfLow();
     });
+  }
+
+  /** Drops what is on its way too, and fetches nothing until the next call. Those who wait ask a server. */
+  dropHeld(): void {
+    this.#stock.dropStale(Infinity);
+    [this.#isWanted, this.#isRefillDropped] = [false, true];
+    for (const { resolve } of this.#waiters.splice(0)) resolve(undefined);
   }
 
   close(): void {
@@ -97,7 +105,7 @@ export class Supply {
   async #refill(now: number): Promise<void> {
     const awaited = this.#waiters.reduce((sum, waiter) => sum + waiter.count, 0);
     const isShort = awaited > 0 || this.#stock.isShort();
-    this.#isRefilling = true;
+    [this.#isRefilling, this.#isRefillDropped] = [true, false];
     try {
       this.#received(await this.source.refill(this.#stock.terms, this.#stock.nextSize(awaited, now), isShort));
     } catch (error) {
@@ -109,6 +117,7 @@ export class Supply {
   }
 
   #received(lease: Lease): void {
+    if (this.#isRefillDropped) return;
     [this.#failure, this.#pauseMs] = [undefined, 0];
     this.#stock.add(lease, performance.now());
     this.#waiters = this.#waiters.filter((waiter) => !this.#serve(waiter));

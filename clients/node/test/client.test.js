@@ -8,6 +8,7 @@ import { test } from "node:test";
 import { promisify } from "node:util";
 
 import { Client } from "fahao";
+import { InMemoryClient } from "fahao/testing";
 
 const servers = process.env.FAHAO_SERVERS;
 
@@ -63,6 +64,20 @@ test("a count out of range is named", async () => {
       code: "bad_request",
       detail: /from 1 to/,
     });
+  }
+});
+
+test("a Date is a day only at midnight, in any zone", async (t) => {
+  const zone = process.env.TZ;
+  t.after(() => (zone === undefined ? delete process.env.TZ : (process.env.TZ = zone)));
+  for (process.env.TZ of ["Asia/Shanghai", "America/New_York"]) {
+    const assign = (date) => new InMemoryClient().assign("invoices", "a", { date });
+    for (const date of ["2020-12-31", new Date("2020-12-31"), new Date(2020, 11, 31)]) {
+      assert.equal((await assign(date)).date, "2020-12-31");
+    }
+    for (const date of ["2020-02-30", "31.12.2020", new Date(2020, 11, 31, 23, 30), new Date(NaN)]) {
+      await assert.rejects(assign(date), { code: "bad_request" });
+    }
   }
 });
 

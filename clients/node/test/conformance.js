@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 import { Client, FahaoError } from "fahao";
+import { InMemoryClient } from "fahao/testing";
 
 let client;
 
@@ -12,17 +13,24 @@ const commands = {
     const tls = caFile ? { ca: readFileSync(caFile, "utf8") } : undefined;
     client = new Client({ servers, token: token || undefined, tls, timeoutMs: Number(timeoutMs), step: Number(step) });
   },
+  double(sharded, bits) {
+    client = new InMemoryClient({ shardBits: { [sharded]: Number(bits) } });
+  },
+  drop: () => client.dropHeld(),
   close: () => client.close(),
   id: (name, _, key, shard) => client.nextId(name, options(key, shard)),
   ids: (name, count, key, shard) => client.nextIds(name, Number(count), options(key, shard)),
   string: (name, _, key, shard) => client.nextString(name, options(key, shard)),
-  assign: (name, ref, key) => client.assign(name, ref, options(key)).then(wordsOf),
+  assign: (name, ref, key, _, date, label) =>
+    client
+      .assign(name, ref, { ...options(key), date: date ? new Date(date) : undefined, label: label || undefined })
+      .then(wordsOf),
   find: (name, ref, key) => client.find(name, ref, options(key)).then(wordsOf),
   void: (name, ref, key, reason) => client.void(name, ref, reason, options(key)).then(wordsOf),
 };
 
 function wordsOf(entry) {
-  return entry ? [entry.id, entry.number, entry.state] : [];
+  return entry ? [entry.id, entry.number, entry.state, entry.date, Math.floor(entry.time / 1000), entry.reason] : [];
 }
 
 function options(key, shard) {

@@ -4,11 +4,13 @@ Its argument is the class to drive: Client or AsyncClient.
 """
 
 import asyncio
+import datetime
 import inspect
 import ssl
 import sys
 
 import fahao
+from fahao import testing
 
 
 class Driver:
@@ -20,6 +22,15 @@ class Driver:
             timeout=int(timeout_ms) / 1000,
             step=int(step),
         )
+        return []
+
+    def double(self, sharded, bits):
+        kind = getattr(testing, sys.argv[1].replace("Client", "InMemoryClient"))
+        self.client = kind(shard_bits={sharded: int(bits)})
+        return []
+
+    def drop(self):
+        self.client.drop_held()
         return []
 
     def close(self):
@@ -35,18 +46,21 @@ class Driver:
     def string(self, name, _, key, shard):
         return [draw(self.client.next_string, key, shard, name)]
 
-    def assign(self, name, ref, key, _):
-        return fields(wait(self.client.assign(name, ref, key=key or None)))
+    def assign(self, name, ref, key, _, date, label):
+        day = datetime.date.fromisoformat(date) if date else None
+        return fields(wait(self.client.assign(name, ref, key=key or None, date=day, label=label or None)))
 
-    def find(self, name, ref, key, _):
+    def find(self, name, ref, key, *_):
         return fields(wait(self.client.find(name, ref, key=key or None)))
 
-    def void(self, name, ref, key, reason):
+    def void(self, name, ref, key, reason, *_):
         return fields(wait(self.client.void(name, ref, reason, key=key or None)))
 
 
 def fields(entry):
-    return [entry.id, entry.number, entry.state] if entry else []
+    if not entry:
+        return []
+    return [entry.id, entry.number, entry.state, entry.date or "", int(entry.time.timestamp()), entry.reason or ""]
 
 
 def draw(method, key, shard, *arguments):

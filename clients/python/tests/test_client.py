@@ -1,15 +1,19 @@
 import asyncio
 import copy
+import datetime
 import pickle
 import socket
 import subprocess
 import sys
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 import fahao
+from fahao.testing import InMemoryClient
 
 
 def test_threads_never_share_an_id(client):
@@ -19,6 +23,49 @@ def test_threads_never_share_an_id(client):
     with ThreadPoolExecutor(8) as pool:
         ids = [drawn for part in pool.map(draw, range(1, 9)) for drawn in part]
     assert len(set(ids)) == len(ids) == 500 * sum(range(2, 10))
+
+
+def test_each_thread_keeps_a_connection():
+    together, peers = threading.Barrier(32), set()
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            peers.add(self.client_address)
+            together.wait()
+            self.wfile.write(b'HTTP/1.1 200 OK\r\nContent-Length: 13\r\n\r\n{"ids":["1"]}')
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 32
+
+    with Server(("127.0.0.1", 0), Handler) as server, ThreadPoolExecutor(33) as pool:
+        pool.submit(server.serve_forever, 0.01)
+        try:
+            with fahao.Client(f"http://127.0.0.1:{server.server_port}", timeout=60) as client:
+                for _ in range(3):
+                    assert list(pool.map(lambda _: client.next_id("tickets", key="a"), range(32))) == [1] * 32
+        finally:
+            server.shutdown()
+    assert len(peers) == 32
+
+
+@pytest.mark.parametrize("ref", [0, 17, uuid.UUID(int=17)])
+def test_a_number_or_a_uuid_is_the_same_reference_as_its_text(client, ref):
+    entry = client.assign("invoices", ref)
+    assert entry.ref == str(ref)
+    assert client.find("invoices", ref) == client.assign("invoices", str(ref)) == entry
+
+
+@pytest.mark.parametrize("ref", [None, True, 1.5, b"17"])
+def test_no_other_value_is_a_reference(client, ref):
+    with pytest.raises(TypeError, match="a reference is a str, an int or a UUID"):
+        client.assign("invoices", ref)
+
+
+def test_a_datetime_gives_its_own_day():
+    late = datetime.datetime.fromisoformat("2020-12-31T23:30:00-08:00")
+    assert InMemoryClient().assign("invoices", "a", date=late).date == datetime.date(2020, 12, 31)
 
 
 def test_tasks_never_share_an_id(servers):

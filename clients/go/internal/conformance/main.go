@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"fahao.io/fahao"
+	"fahao.io/fahao/fahaotest"
 )
 
 func main() {
@@ -25,10 +26,14 @@ func main() {
 		switch words := strings.Split(input.Text(), "\t"); words[0] {
 		case "open":
 			client = open(words[1], words[2], words[3], words[4], words[5])
+		case "double":
+			client = fahaotest.NewClient(fahaotest.Config{ShardBits: map[string]int{words[1]: must(strconv.Atoi(words[2]))}})
+		case "drop":
+			client.DropHeld()
 		case "close":
 			err = client.Close()
 		case "assign", "find", "void":
-			ids, err = enter(client, words[0], words[1], words[2], words[3], words[4])
+			ids, err = enter(client, words)
 		default:
 			ids, err = draw(client, words[0], words[1], words[2], words[3], words[4])
 		}
@@ -62,11 +67,17 @@ func keyed(key string) []fahao.Option {
 	return []fahao.Option{fahao.Key(key)}
 }
 
-func enter(client *fahao.Client, call, name, ref, key, reason string) (_ string, err error) {
+func enter(client *fahao.Client, words []string) (_ string, err error) {
+	call, name, ref, key, reason, date, label := words[0], words[1], words[2], words[3], words[4], words[5], words[6]
 	ctx, entry, isFound := context.Background(), fahao.Entry{}, true
 	switch call {
 	case "assign":
-		entry, err = client.Assign(ctx, name, ref, keyed(key)...)
+		options := append(keyed(key), fahao.Label(label))
+		if date != "" {
+			// In UTC this moment is on the day before.
+			options = append(options, fahao.Date(must(time.ParseInLocation(time.DateOnly, date, time.FixedZone("", 8*3600)))))
+		}
+		entry, err = client.Assign(ctx, name, ref, options...)
 	case "find":
 		entry, isFound, err = client.Find(ctx, name, ref, keyed(key)...)
 	default:
@@ -75,7 +86,11 @@ func enter(client *fahao.Client, call, name, ref, key, reason string) (_ string,
 	if !isFound {
 		return "", err
 	}
-	return fmt.Sprintf("%s\t%d\t%s", entry.ID, entry.Number, entry.State), err
+	day := entry.Date.Format(time.DateOnly)
+	if entry.Date.IsZero() {
+		day = ""
+	}
+	return fmt.Sprintf("%s\t%d\t%s\t%s\t%d\t%s", entry.ID, entry.Number, entry.State, day, entry.Time.Unix(), entry.Reason), err
 }
 
 func draw(client *fahao.Client, call, name, count, key, shard string) (string, error) {

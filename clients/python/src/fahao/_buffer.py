@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
+from . import _snapshots
 from ._errors import Error, closed
 from ._reply import Run, Terms
 from ._servers import log
@@ -40,6 +41,7 @@ class Buffer:
         self._is_wanted = False
         self._has_thread = False
         self._is_closed = False
+        self._is_refill_dropped = False
         self._failure: Error | None = None
         self._pause = 0.0
         self._retry_at = 0.0
@@ -59,6 +61,9 @@ class Buffer:
         with self._lock:
             if self._is_closed:
                 raise closed()
+            if _snapshots.under_way.is_set():
+                waiter.answer.set_result(None)
+                return waiter.answer
             now = time.monotonic()
             if self._stock.terms.is_dated:
                 self._stock.drop_stale(now)
@@ -69,6 +74,15 @@ class Buffer:
                 self._waiters.append(waiter)
             self._want_more_if_low()
         return waiter.answer
+
+    def drop_held(self) -> None:
+        """Drops what is on its way too, and fetches nothing until the next call. Those who wait ask a server."""
+        with self._lock:
+            self._stock.drop_stale(math.inf)
+            self._is_wanted, self._is_refill_dropped = False, True
+            for waiter in self._dismiss_waiters():
+                waiter.answer.set_result(None)
+            self._hurry.notify()
 
     def close(self) -> None:
         with self._lock:
@@ -87,10 +101,13 @@ class Buffer:
         return True
 
     def _fail_waiters(self, failure: Error) -> None:
+        for waiter in self._dismiss_waiters():
+            waiter.answer.set_exception(copy.copy(failure))
+
+    def _dismiss_waiters(self) -> list[_Waiter]:
+        """Returns those who still want an answer."""
         waiters, self._waiters = self._waiters, []
-        for waiter in waiters:
-            if waiter.answer.set_running_or_notify_cancel():
-                waiter.answer.set_exception(copy.copy(failure))
+        return [waiter for waiter in waiters if waiter.answer.set_running_or_notify_cancel()]
 
     def _want_more_if_low(self) -> None:
         is_low = self._stock.terms.delivery in ("ranges", "batch") and self._stock.held <= self._stock.low_water
@@ -123,6 +140,7 @@ class Buffer:
                     self._has_thread = False
                     return None
                 if due_at <= now:
+                    self._is_refill_dropped = False
                     awaited = sum(waiter.count for waiter in self._waiters)
                     is_short = awaited > 0 or self._stock.is_short()
                     return self._stock.terms, self._stock.next_size(awaited, now), is_short
@@ -130,7 +148,7 @@ class Buffer:
 
     def _received(self, terms: Terms, runs: Sequence[Run]) -> None:
         with self._lock:
-            if self._is_closed:
+            if self._is_closed or self._is_refill_dropped:
                 return
             self._failure, self._pause = None, 0.0
             self._stock.add(terms, runs, time.monotonic())

@@ -15,6 +15,8 @@ class Error(Exception):
         self.code = code
         self.detail = detail
         self.retryable = retryable
+        self._fits = 0
+        """So many IDs are left of the quota that refused, or 0."""
 
     def __str__(self) -> str:
         return f"{self.code}: {self.detail}"

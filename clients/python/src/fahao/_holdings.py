@@ -6,6 +6,7 @@ import os
 import threading
 import weakref
 
+from . import _snapshots
 from ._buffer import Buffer
 from ._errors import closed
 from ._servers import Access, Servers
@@ -30,6 +31,9 @@ class Holdings:
                 raise closed()
             return process.buffers.setdefault(name, Buffer(Source(name, process.servers), self._sizing))
 
+    def drop_held(self) -> None:
+        self._process.drop_held()
+
     def close(self) -> None:
         self._is_closed = True
         process = self._process
@@ -39,7 +43,7 @@ class Holdings:
             buffers, process.buffers = process.buffers, {}
         for buffer in buffers.values():
             buffer.close()
-        process.servers.close()
+        process.servers.close_idle()
 
     def _own_process(self) -> _Process:
         process = self._process
@@ -57,6 +61,16 @@ class _Process:
         self.buffers: dict[str, Buffer] = {}
         _processes.add(self)
 
+    def drop_held(self) -> None:
+        if self.pid != os.getpid():
+            return
+        with self.lock:
+            buffers = list(self.buffers.values())
+        for buffer in buffers:
+            buffer.drop_held()
+        # Clones that shared a connection could read the same reply.
+        self.servers.close_idle()
+
 
 _processes: weakref.WeakSet[_Process] = weakref.WeakSet()
 
@@ -67,5 +81,11 @@ def _disown() -> None:
         process.pid = None
 
 
+def _drop_all_held() -> None:
+    for process in list(_processes):
+        process.drop_held()
+
+
+_snapshots.around_each(_drop_all_held)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_disown)

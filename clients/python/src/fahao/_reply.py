@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import json
 import math
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal, TypeVar, Union
 
 from ._errors import BadReplyError, Error
@@ -51,9 +51,11 @@ class Entry:
     id: str
     number: int
     state: str
-    time: datetime
+    time: dt.datetime
     period: str | None
     reason: str | None
+    date: dt.date | None = None
+    """The day that it is for. An imported entry may have none."""
 
 
 def number(text: str) -> int | None:
@@ -103,13 +105,14 @@ class Reply:
         found, id_, state, time = (_expect(str, self._body.get(name), name) for name in ("ref", "id", "state", "time"))
         if found != ref:
             raise BadReplyError(f"an entry for another reference, {found!r}")
+        period, reason, date = (_optional(self._body.get(name)) for name in ("period", "reason", "date"))
         try:
-            assigned = datetime.fromisoformat(time.replace("Z", "+00:00"))
+            assigned = dt.datetime.fromisoformat(time.replace("Z", "+00:00"))
+            day = None if date is None else dt.date.fromisoformat(date)
         except ValueError as error:
-            raise BadReplyError(f"{time!r} is no time") from error
-        period, reason = (self._body.get(name) for name in ("period", "reason"))
+            raise BadReplyError(f"{time!r} is no time, or {date!r} no date") from error
         number_ = _integer(self._body.get("number"), "'number'")
-        return Entry(ref, id_, number_, state, assigned, _optional(period), _optional(reason))
+        return Entry(ref, id_, number_, state, assigned, period, reason, day)
 
     def _require_success(self) -> None:
         if self._status in (200, 201):
@@ -117,7 +120,9 @@ class Reply:
         code = self._body.get("code")
         if self._status < 400 or not isinstance(code, str):
             raise BadReplyError(f"HTTP {self._status} is not one of fahao's answers")
-        raise Error(code, str(self._body.get("detail", "")), retryable=self._status >= 500)
+        refusal = Error(code, str(self._body.get("detail", "")), retryable=self._status >= 500)
+        refusal._fits = _integer(self._body.get("fits", 0), "'fits'")
+        raise refusal
 
 
 def _range(written: object) -> range:

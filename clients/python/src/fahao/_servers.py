@@ -8,12 +8,13 @@ import re
 import ssl
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import NamedTuple, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
+from . import _snapshots
 from ._errors import BadReplyError, Error
 from ._reply import Reply
 
@@ -21,7 +22,8 @@ log = logging.getLogger("fahao")
 
 # Above the largest reply: 100,000 IDs of the longest format.
 MAX_REPLY_BYTES = 64 << 20
-MAX_IDLE_CONNECTIONS = 8
+# Each thread that asks at once needs one.
+MAX_IDLE_CONNECTIONS = 256
 # The longest that a server waits for its store.
 MAX_WAIT_MS = 5000
 
@@ -40,7 +42,9 @@ class Access:
 
 class Request(NamedTuple):
     method: str
-    target: str
+    path: str
+    query: Mapping[str, object]
+    """A parameter that is None is left out."""
     body: bytes | None = None
 
 
@@ -58,13 +62,10 @@ class Servers:
         # The server names its store as the cause just before this client would give it up.
         self._wait_ms = min(int(access.timeout * 875), MAX_WAIT_MS)
 
-    def post(self, target: str, read: Callable[[Reply], T]) -> T:
-        """Asks for IDs. Asking again is safe: those in a lost reply are a gap."""
-        return self.send(Request("POST", target), read)
-
     def send(self, request: Request, read: Callable[[Reply], T]) -> T:
-        request = request._replace(target=f"{request.target}&wait_ms={self._wait_ms}")
-        code, reasons = "unavailable", []
+        """Asking again is safe: the IDs in a lost reply are a gap."""
+        request = request._replace(query={**request.query, "wait_ms": self._wait_ms})
+        code, fits, reasons = "unavailable", 0, []
         first = self._preferred
         for turn in range(len(self._servers)):
             index = (first + turn) % len(self._servers)
@@ -76,7 +77,7 @@ class Servers:
                 if not refusal.retryable:
                     self._preferred = index
                     raise
-                code = refusal.code
+                code, fits = refusal.code, max(fits, refusal._fits)
                 reasons.append(f"{server.url}: {refusal}")
             except (OSError, HTTPException, BadReplyError) as failure:
                 server.note(failure)
@@ -85,11 +86,13 @@ class Servers:
                 server.note(None)
                 self._preferred = index
                 return answer
-        raise Error(code, f"no server gave IDs ({'; '.join(reasons)})", retryable=True)
+        outage = Error(code, f"no server gave IDs ({'; '.join(reasons)})", retryable=True)
+        outage._fits = fits
+        raise outage
 
-    def close(self) -> None:
+    def close_idle(self) -> None:
         for server in self._servers:
-            server.close()
+            server.close_idle()
 
 
 class _Server:
@@ -125,7 +128,7 @@ class _Server:
         elif was_down and not self._is_down:
             log.info("the fahao server %s answers again", self.url)
 
-    def close(self) -> None:
+    def close_idle(self) -> None:
         idle, self._idle = self._idle, deque()
         for connection in list(idle):
             connection.close()
@@ -134,7 +137,8 @@ class _Server:
         deadline = time.monotonic() + self._timeout
         content = bytearray()
         try:
-            connection.request(request.method, self._prefix + request.target, request.body, self._headers)
+            query = urlencode({name: text for name, text in request.query.items() if text is not None}, quote_via=quote)
+            connection.request(request.method, f"{self._prefix}{request.path}?{query}", request.body, self._headers)
             with connection.getresponse() as response:
                 # A socket's timeout starts over with each byte, so alone it would not end a trickle.
                 while piece := response.read1(65536):
@@ -145,7 +149,7 @@ class _Server:
         except BaseException:
             connection.close()
             raise
-        if len(self._idle) < MAX_IDLE_CONNECTIONS:
+        if len(self._idle) < MAX_IDLE_CONNECTIONS and not _snapshots.under_way.is_set():
             self._idle.append(connection)
         else:
             connection.close()

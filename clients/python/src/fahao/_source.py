@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import json
 import math
 import random
@@ -9,8 +10,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
-from urllib.parse import quote, urlencode
+from dataclasses import dataclass, replace
+from urllib.parse import quote
 
 from ._errors import BadReplyError, Error
 from ._reply import Entry, Reply, Run, Terms
@@ -22,6 +23,29 @@ TIMEOUTS_TO_RETRY = 5
 LONGEST_RETRY = 15
 FIRST_PAUSE = 0.05
 LONGEST_PAUSE = 1.0
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What a caller asks of a sequence."""
+
+    count: int
+    key: str | bytes | None = None
+    shard: int | None = None
+    numeric: bool = False
+    """Refuse before a number is used up, if the IDs are text."""
+
+
+@dataclass(frozen=True)
+class Act:
+    """What a caller asks of a ledger: GET finds, PUT assigns, and POST voids."""
+
+    method: str
+    ref: str
+    key: str | bytes | None
+    date: dt.date | None = None
+    label: str | None = None
+    reason: str | None = None
 
 
 class Source:
@@ -38,40 +62,41 @@ class Source:
         while True:
             try:
                 if terms.delivery == "batch":
-                    return terms, [self.ids(count, None, shard)]
+                    return terms, [self.ids(Draw(count, shard=shard))]
                 new_terms, ranges = self._lease(count, shard, or_held)
             except Error as error:
-                # A request is all or nothing, so a sequence's last IDs come only in ever smaller ones.
-                if error.code != "exhausted" or count == 1:
+                # A request is all or nothing, so the last IDs of a sequence or a quota come only in smaller ones.
+                smaller = count // 2 if error.code == "exhausted" else error._fits
+                if not 0 < smaller < count:
                     raise
-                count //= 2
+                count = smaller
                 continue
             if shard is None and new_terms.shard_bits:
                 return Terms(shard_bits=new_terms.shard_bits), []
             return replace(new_terms, shard_bits=terms.shard_bits), ranges
 
-    def ids(self, count: int, key: str | bytes | None, shard: int | None) -> list[str]:
+    def ids(self, draw: Draw) -> list[str]:
         def read(reply: Reply) -> list[str]:
-            ids = reply.ids(count)
+            ids = reply.ids(draw.count)
             self._keep_to_one_store(reply.store)
             return ids
 
-        return self._servers.post(self._target("ids", count=count, key=key, shard=shard), read)
+        query = {"count": draw.count, "key": draw.key, "shard": draw.shard, "numeric": _switch(draw.numeric)}
+        return self._servers.send(Request("POST", self._path("ids"), query), read)
 
-    def entry(self, ref: str, key: str | bytes | None, method: str, reason: str | None = None) -> Entry:
+    def entry(self, act: Act) -> Entry:
         """Asks a ledger. That is safe to repeat, so it goes on through an outage for a while."""
 
         def read(reply: Reply) -> Entry:
-            entry = reply.entry(ref)
+            entry = reply.entry(act.ref)
             self._keep_to_one_store(reply.store)
             return entry
 
-        if not ref:
-            raise Error("bad_request", "a reference has 1 to 512 bytes, and this one has 0")
         # A proxy would take a segment of dots for a step in the path.
-        path = f"/entries/{quote(ref, safe='').replace('.', '%2E')}{'' if reason is None else '/void'}"
-        body = None if reason is None else json.dumps({"reason": reason}).encode()
-        request = Request(method, self._target("ledgers", path, key=key), body)
+        path = f"/entries/{quote(act.ref, safe='').replace('.', '%2E')}{'' if act.reason is None else '/void'}"
+        body = None if act.reason is None else json.dumps({"reason": act.reason}).encode()
+        query = {"key": act.key, "date": act.date, "label": act.label}
+        request = Request(act.method, self._path("ledgers") + path, query, body)
         end, pause = time.monotonic() + min(TIMEOUTS_TO_RETRY * self._servers.timeout, LONGEST_RETRY), FIRST_PAUSE
         while True:
             try:
@@ -93,12 +118,11 @@ class Source:
                 self._recent.extend(ranges)
             return terms, ranges
 
-        target = self._target("leases", count=count, shard=shard, or_held="true" if or_held else None)
-        return self._servers.post(target, read)
+        query = {"count": count, "shard": shard, "or_held": _switch(or_held)}
+        return self._servers.send(Request("POST", self._path("leases"), query), read)
 
-    def _target(self, route: str, path: str = "", **parameters: object) -> str:
-        given = {name: value for name, value in parameters.items() if value is not None}
-        return f"/v1/{route}/{quote(self.name, safe='')}{path}?{urlencode(given, quote_via=quote)}"
+    def _path(self, route: str) -> str:
+        return f"/v1/{route}/{quote(self.name, safe='')}"
 
     def _keep_to_one_store(self, store: str) -> None:
         with self._store_lock:
@@ -109,6 +133,10 @@ class Source:
                 f"its store is {store!r}, and earlier IDs came from {self._store!r}; servers that do not "
                 "share a store repeat each other's IDs, so give them all the same one"
             )
+
+
+def _switch(is_on: bool) -> str | None:
+    return "true" if is_on else None
 
 
 def _refuse_overlaps(ranges: list[range]) -> None:

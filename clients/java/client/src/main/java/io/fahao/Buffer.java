@@ -17,7 +17,7 @@ import java.util.logging.Logger;
  *
  * <p>At most one refill is under way, and the lock is never held across a request.
  */
-final class Buffer {
+final class Buffer implements Snapshots.Holder {
   private static final Logger LOG = Logger.getLogger("io.fahao");
 
   /** The next lease is fetched once one part in this many of the newest is used. */
@@ -36,6 +36,11 @@ final class Buffer {
   private volatile Delivery delivery = Delivery.UNKNOWN;
   private long lowWater;
   private boolean refilling;
+  private boolean isRefillDropped;
+
+  /** From a drop to the next call, nothing is fetched. */
+  private boolean isResting;
+
   private Future<?> alarm;
 
   /** IDs are handed to a waiter, not left for it, so busier threads cannot starve it. */
@@ -44,6 +49,7 @@ final class Buffer {
     final int count;
     List<Run> runs;
     FahaoException failure;
+    boolean mustAskAServer;
 
     Waiter(int count) {
       this.count = count;
@@ -63,6 +69,7 @@ final class Buffer {
     this.background = background;
     this.waitNanos = waitNanos;
     this.counts = counts;
+    Snapshots.watch(this);
   }
 
   /**
@@ -73,9 +80,10 @@ final class Buffer {
     lock.lock();
     try {
       background.checkOpen();
-      if (delivery == Delivery.DIRECT) {
+      if (delivery == Delivery.DIRECT || Snapshots.isUnderWay()) {
         return Optional.empty();
       }
+      isResting = false;
       // Another thread may just have opened a window, and closing it would send that one back here.
       Run drawn = count == 1 ? stock.draw() : null;
       if (drawn != null) {
@@ -112,6 +120,18 @@ final class Buffer {
 
   boolean isStocked() {
     return delivery.outlastsAnOutage();
+  }
+
+  /** Drops what is on its way too. */
+  @Override
+  public void dropHeld() {
+    update(
+        now -> {
+          stock.clear();
+          isRefillDropped = true;
+          isResting = true;
+          sendWaitersToServers();
+        });
   }
 
   /** Follows the closing of the background, which is what keeps the stock empty afterwards. */
@@ -159,6 +179,13 @@ final class Buffer {
     refillIfDue(now);
   }
 
+  private void sendWaitersToServers() {
+    for (Waiter waiter; (waiter = waiters.poll()) != null; ) {
+      waiter.mustAskAServer = true;
+      waiter.answered.signal();
+    }
+  }
+
   private boolean serve(Waiter waiter) {
     if (stock.size() < Math.max(1, waiter.count)) {
       return false;
@@ -175,7 +202,7 @@ final class Buffer {
         if (waiter.failure != null) {
           throw waiter.failure.forCaller("");
         }
-        if (delivery == Delivery.DIRECT) {
+        if (waiter.mustAskAServer) {
           return Optional.empty();
         }
         if (leftNanos <= 0) {
@@ -201,7 +228,7 @@ final class Buffer {
   }
 
   private void refillIfDue(long now) {
-    if (refilling || backoff.remainingNanos(now) > 0) {
+    if (refilling || isResting || backoff.remainingNanos(now) > 0) {
       return;
     }
     if (!waiters.isEmpty() || stock.size() <= lowWater || holdsStaleSnowflakes(now)) {
@@ -210,6 +237,7 @@ final class Buffer {
       boolean isShort = !waiters.isEmpty() || sizer.isFew(stock.size());
       background.run(() -> refill(count, isShort));
       refilling = true;
+      isRefillDropped = false;
     }
   }
 
@@ -240,9 +268,13 @@ final class Buffer {
   private void received(Lease lease, long now) {
     refilling = false;
     backoff.succeeded();
+    if (isRefillDropped) {
+      refillIfDue(now);
+      return;
+    }
     delivery = lease.delivery;
     if (delivery == Delivery.DIRECT) {
-      waiters.forEach(waiter -> waiter.answered.signal());
+      sendWaitersToServers();
       return;
     }
     if (delivery == Delivery.SNOWFLAKE) {
@@ -279,7 +311,7 @@ final class Buffer {
       return;
     }
     refillIfDue(now);
-    if (!refilling && delivery == Delivery.SNOWFLAKE) {
+    if (!refilling && !isResting && delivery == Delivery.SNOWFLAKE) {
       upkeepAfter(stock.oldest().staleAtNanos - now);
     }
   }

@@ -1,6 +1,7 @@
 package io.fahao;
 
 import java.time.Instant;
+import java.time.LocalDate;
 import java.util.Optional;
 
 /** One number of a {@link Ledger}. */
@@ -10,6 +11,7 @@ public final class Entry {
   private final long number;
   private final boolean isVoid;
   private final Instant time;
+  private final LocalDate date;
   private final String period;
   private final String reason;
 
@@ -19,6 +21,7 @@ public final class Entry {
       long number,
       boolean isVoid,
       Instant time,
+      LocalDate date,
       String period,
       String reason) {
     this.ref = ref;
@@ -26,6 +29,7 @@ public final class Entry {
     this.number = number;
     this.isVoid = isVoid;
     this.time = time;
+    this.date = date;
     this.period = period;
     this.reason = reason;
   }
@@ -53,6 +57,11 @@ public final class Entry {
   /** When it was assigned. */
   public Instant time() {
     return time;
+  }
+
+  /** The day that it is for. An imported entry may have none. */
+  public Optional<LocalDate> date() {
+    return Optional.ofNullable(date);
   }
 
   /** Its period, if the ledger has {@code reset}. */

@@ -31,6 +31,7 @@ public final class FahaoClient implements FahaoIds, AutoCloseable {
   private final List<BiConsumer<String, Sequence>> watchers = new ArrayList<>();
   private final Background background = new Background();
   private final Servers servers;
+  private final Connections connections;
   private final int minLease;
   private final long runwayNanos;
   private final long waitNanos;
@@ -39,6 +40,7 @@ public final class FahaoClient implements FahaoIds, AutoCloseable {
     Http http =
         new Http(builder.token, builder.connectTimeout, builder.requestTimeout, builder.sslContext);
     servers = new Servers(builder.servers, http);
+    connections = http.connections;
     minLease = builder.minLease;
     runwayNanos = builder.runway.toNanos();
     waitNanos = builder.waitTimeout.toNanos();
@@ -95,10 +97,10 @@ public final class FahaoClient implements FahaoIds, AutoCloseable {
     return sequence != null ? sequence : open(name);
   }
 
-  /** The handle of a ledger. Getting it sends no request. */
+  @Override
   public Ledger ledger(String name) {
     return ledgers.computeIfAbsent(
-        name, key -> new Ledger(new Source(name, servers), background, ""));
+        name, key -> new Ledger(new RemoteBook(name, servers, background)));
   }
 
   private synchronized Sequence open(String name) {
@@ -141,11 +143,22 @@ public final class FahaoClient implements FahaoIds, AutoCloseable {
     return servers.probe(limit);
   }
 
+  /**
+   * Drops the held IDs, which leaves a gap, and holds none until the next call. Call it before a
+   * snapshot of the process is taken. Under CRaC and AWS Lambda's SnapStart the client does so by
+   * itself.
+   */
+  public void dropHeld() {
+    sequences.values().forEach(Sequence::dropHeld);
+    connections.dropHeld();
+  }
+
   /** Stops the background threads and drops the held IDs, which leaves a gap. */
   @Override
   public synchronized void close() {
     background.close();
     sequences.values().forEach(Sequence::close);
+    connections.close();
   }
 
   /** The client's settings. A bad value is an {@link IllegalArgumentException} at once. */
@@ -156,7 +169,7 @@ public final class FahaoClient implements FahaoIds, AutoCloseable {
     private String token;
     private SSLContext sslContext;
     private Duration connectTimeout = Duration.ofSeconds(2);
-    private Duration requestTimeout = Duration.ofSeconds(7);
+    private Duration requestTimeout = Duration.ofSeconds(2);
     private Duration waitTimeout = Duration.ofSeconds(30);
     private Duration runway = Duration.ofMinutes(10);
     private int minLease = 1000;
@@ -207,19 +220,13 @@ public final class FahaoClient implements FahaoIds, AutoCloseable {
       return this;
     }
 
-    /**
-     * How long to wait for one server's reply before going to the next. Default: 7 s, which lets a
-     * server wait its 5 s for a slow store.
-     */
+    /** How long to wait for one server's reply before going to the next. Default: 2 s. */
     public Builder requestTimeout(Duration timeout) {
       requestTimeout = checked("requestTimeout", timeout);
       return this;
     }
 
-    /**
-     * How long a caller that finds no ID in memory waits for the refill. Default: 30 s, enough to
-     * get past three servers that hang.
-     */
+    /** How long a caller that finds no ID in memory waits for the refill. Default: 30 s. */
     public Builder waitTimeout(Duration timeout) {
       waitTimeout = checked("waitTimeout", timeout);
       return this;

@@ -7,10 +7,14 @@ public final class FahaoException extends RuntimeException {
   static final String BAD_REQUEST = "bad_request";
   static final String EXHAUSTED = "exhausted";
   static final String INTERRUPTED = "interrupted";
+  static final String UNKNOWN_KEY = "unknown_key";
   static final String UNAVAILABLE = "unavailable";
 
   private final String code;
   private final boolean retryable;
+
+  /** How many IDs are left of the quota that refused, or 0. */
+  private long fits;
 
   private FahaoException(String code, boolean retryable, String message, Throwable cause) {
     super(message, cause);
@@ -24,6 +28,15 @@ public final class FahaoException extends RuntimeException {
 
   static FahaoException refused(String code, String detail) {
     return new FahaoException(code, false, code + ": " + detail, null);
+  }
+
+  FahaoException withFits(long fits) {
+    this.fits = fits;
+    return this;
+  }
+
+  long fits() {
+    return fits;
   }
 
   /** One failure reaches many callers, and each needs a stack trace of its own. */

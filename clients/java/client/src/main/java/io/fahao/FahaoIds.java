@@ -30,4 +30,15 @@ public interface FahaoIds {
 
   /** See {@link Sequence#decode}. */
   Decoded decode(String name, String id);
+
+  /**
+   * The handle of a ledger. Getting it sends no request.
+   *
+   * @throws UnsupportedOperationException in an implementation of your own that has no ledgers
+   */
+  default Ledger ledger(String name) {
+    throw new UnsupportedOperationException(
+        getClass().getName()
+            + " has no ledgers; give it a ledger() that asks a FahaoClient or InMemoryIds");
+  }
 }

@@ -11,13 +11,15 @@ import java.util.stream.Stream;
 
 /**
  * IDs for tests, with no server. Each name, and each key of a name, counts from 1, so <b>two
- * instances repeat each other's IDs</b>. No setting turns this on: only code can make one.
+ * instances repeat each other's IDs</b>. No setting turns this on: only code can make one. It knows
+ * no formats or periods: an ID is its number, after the label if there is one.
  */
 public final class InMemoryIds implements FahaoIds {
   private final Map<List<String>, AtomicLong> counters = new ConcurrentHashMap<>();
   private final Map<String, Integer> shardBits = new ConcurrentHashMap<>();
+  private final Map<String, Ledger> ledgers = new ConcurrentHashMap<>();
 
-  private InMemoryIds() {}
+  InMemoryIds() {}
 
   /**
    * New counters.
@@ -59,11 +61,15 @@ public final class InMemoryIds implements FahaoIds {
           FahaoException.BAD_REQUEST,
           "shard " + shard + " does not fit in " + bits + " bits; call withShardBits");
     }
-    return nextId(name) << bits | shard;
+    return take(1, name)[0] << bits | shard;
   }
 
   @Override
   public long[] nextIds(String name, int count) {
+    if (shardBits.getOrDefault(name, 0) > 0) {
+      throw FahaoException.refused(
+          FahaoException.BAD_REQUEST, "'" + name + "' needs a shard for each ID");
+    }
     return take(count, name);
   }
 
@@ -79,7 +85,7 @@ public final class InMemoryIds implements FahaoIds {
 
   @Override
   public long[] nextIdsOf(String name, String key, int count) {
-    return take(count, name, key);
+    return take(count, name, InMemoryBook.checked("key", key));
   }
 
   @Override
@@ -91,6 +97,11 @@ public final class InMemoryIds implements FahaoIds {
   @Override
   public Decoded decode(String name, String id) {
     return new Decoded(Collections.singletonMap("id", id));
+  }
+
+  @Override
+  public Ledger ledger(String name) {
+    return ledgers.computeIfAbsent(name, absent -> new Ledger(new InMemoryBook()));
   }
 
   private long[] take(int count, String... nameAndKey) {

@@ -1,6 +1,9 @@
 package io.fahao;
 
-import java.time.Instant;
+import com.grack.nanojson.JsonParser;
+import com.grack.nanojson.JsonParserException;
+import java.time.LocalDate;
+import java.time.OffsetDateTime;
 import java.time.format.DateTimeParseException;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -34,9 +37,10 @@ final class Reply {
     this.storeHeader = storeHeader;
     this.receivedAtNanos = receivedAtNanos;
     try {
-      body = as(Map.class, Json.parse(json), "the body");
-    } catch (BadReplyException e) {
-      throw new BadReplyException("HTTP " + status + ", and " + e.getMessage());
+      body = JsonParser.object().from(json);
+    } catch (JsonParserException | StackOverflowError e) {
+      // The parser recurses, and has no limit on nesting.
+      throw new BadReplyException("HTTP " + status + ", and the body is no JSON object: " + e);
     }
   }
 
@@ -88,11 +92,12 @@ final class Reply {
           as(String.class, body.get("id"), "'id'"),
           number(body, "number"),
           "void".equals(as(String.class, body.get("state"), "'state'")),
-          Instant.parse(as(String.class, body.get("time"), "'time'")),
+          OffsetDateTime.parse(as(String.class, body.get("time"), "'time'")).toInstant(),
+          body.get("date") == null ? null : LocalDate.parse(body.get("date").toString()),
           Objects.toString(body.get("period"), null),
           Objects.toString(body.get("reason"), null));
     } catch (DateTimeParseException e) {
-      throw new BadReplyException("'time' is no instant");
+      throw new BadReplyException("'" + e.getParsedString() + "' is no time or date");
     }
   }
 
@@ -156,11 +161,12 @@ final class Reply {
     String detail = body.get("detail") != null ? body.get("detail").toString() : "HTTP " + status;
     throw status >= 500
         ? FahaoException.retryable(code, detail, null)
+            .withFits(body.get("fits") == null ? 0 : number(body, "fits"))
         : FahaoException.refused(code, detail);
   }
 
   private static long number(Map<?, ?> object, String member) throws BadReplyException {
-    String text = as(String.class, object.get(member), "'" + member + "'");
+    String text = String.valueOf(object.get(member));
     long value = Digits.parse(text);
     if (value == Digits.INVALID) {
       throw new BadReplyException("'" + member + "' is " + text + ", not an integer in 0..2^63-1");

@@ -11,6 +11,9 @@ import java.util.function.IntFunction;
  * server does not let clients hold (strict, keyed, name-based UUID) cost one request a call.
  */
 public final class Sequence {
+  /** Has a server refuse before a number is used up, if the IDs are text. */
+  private static final String NUMERIC = "&numeric=true";
+
   private final Buffer buffer;
   private final Direct direct;
   private final Source source;
@@ -39,7 +42,7 @@ public final class Sequence {
   public long nextId() {
     Window current = window;
     long ticket = current.draw();
-    return ticket != Window.NONE ? current.id(ticket) : take(1).get(0).id(0);
+    return ticket != Window.NONE ? current.id(ticket) : take(1, NUMERIC).get(0).id(0);
   }
 
   /** The next ID of a sequence with {@code shard_bits}, with {@code shard} in its lowest bits. */
@@ -51,29 +54,29 @@ public final class Sequence {
 
   /** The next number of {@code key}, which has 1 to 512 bytes in UTF-8, in a keyed sequence. */
   public long nextIdOf(String key) {
-    return takeOfKey(key, 1).id(0);
+    return takeOfKey(key, 1, NUMERIC).id(0);
   }
 
-  /** From 0 to 100,000 IDs, not always consecutive. It gives all of them or uses up none. */
+  /** From 1 to 100,000 IDs, not always consecutive. It gives all of them or uses up none. */
   public long[] nextIds(int count) {
-    return numbers(count, this::take);
+    return numbers(count, wanted -> take(wanted, NUMERIC));
   }
 
-  /** The next 0 to 100,000 numbers of {@code key}. It gives all of them or uses up none. */
+  /** The next 1 to 100,000 numbers of {@code key}. It gives all of them or uses up none. */
   public long[] nextIdsOf(String key, int count) {
-    return numbers(count, wanted -> Collections.singletonList(takeOfKey(key, wanted)));
+    return numbers(count, wanted -> Collections.singletonList(takeOfKey(key, wanted, NUMERIC)));
   }
 
   /** The next ID of any kind as the server prints it, with its format and padding. */
   public String nextString() {
     Window current = window;
     long ticket = current.draw();
-    return ticket != Window.NONE ? current.run.text(ticket) : take(1).get(0).text(0);
+    return ticket != Window.NONE ? current.run.text(ticket) : take(1, "").get(0).text(0);
   }
 
   /** The next ID of {@code key} as the server prints it, with its format and padding. */
   public String nextStringOf(String key) {
-    return takeOfKey(key, 1).text(0);
+    return takeOfKey(key, 1, "").text(0);
   }
 
   /** The UUID that a name-based sequence gives for {@code text}, the same on every call. */
@@ -107,16 +110,20 @@ public final class Sequence {
     return buffer.held();
   }
 
+  void dropHeld() {
+    buffer.dropHeld();
+  }
+
   void close() {
     buffer.close();
   }
 
-  private List<Run> take(int count) {
+  private List<Run> take(int count, String parameters) {
     Optional<List<Run>> held = source.shardBits() == 0 ? buffer.take(count) : Optional.empty();
     // The first answer may have shown that it needs a shard, which the server then tells the
     // caller.
     return held.filter(runs -> source.shardBits() == 0)
-        .orElseGet(() -> Collections.singletonList(direct.fetch(count, "")));
+        .orElseGet(() -> Collections.singletonList(direct.fetch(count, parameters)));
   }
 
   private long takeOfShard(long shard) {
@@ -125,7 +132,7 @@ public final class Sequence {
     }
     Optional<List<Run>> held = fits(shard) ? buffer.take(1) : Optional.empty();
     return held.map(runs -> runs.get(0).id(0) | shard)
-        .orElseGet(() -> direct.fetch(1, "&shard=" + shard).id(0));
+        .orElseGet(() -> direct.fetch(1, "&shard=" + shard + NUMERIC).id(0));
   }
 
   private boolean fits(long shard) {
@@ -141,26 +148,24 @@ public final class Sequence {
     }
   }
 
-  private Run takeOfKey(String key, int count) {
-    return direct.fetch(count, "&key=" + Http.encode(key));
+  private Run takeOfKey(String key, int count, String parameters) {
+    return direct.fetch(count, "&key=" + Http.encode(key) + parameters);
   }
 
   static void checkCount(int count) {
-    if (count < 0 || count > Delivery.MAX_BATCH) {
+    if (count < 1 || count > Delivery.MAX_BATCH) {
       throw new IllegalArgumentException(
-          "count is " + count + "; ask for 0 to " + Delivery.MAX_BATCH + " IDs a call");
+          "count is " + count + "; ask for 1 to " + Delivery.MAX_BATCH + " IDs a call");
     }
   }
 
   private static long[] numbers(int count, IntFunction<List<Run>> take) {
     checkCount(count);
     long[] ids = new long[count];
-    if (count > 0) {
-      int filled = 0;
-      for (Run run : take.apply(count)) {
-        for (int i = 0; i < run.size; i++) {
-          ids[filled++] = run.id(i);
-        }
+    int filled = 0;
+    for (Run run : take.apply(count)) {
+      for (int i = 0; i < run.size; i++) {
+        ids[filled++] = run.id(i);
       }
     }
     return ids;

@@ -44,7 +44,7 @@ final class Servers {
    * Asks for IDs. Repeating that is safe: those in a lost reply are a gap, and never come again.
    */
   <T> T post(String path, Reader<T> reader) {
-    return send("POST", path + http.waitParameter(), "", reader);
+    return send("POST", http.withWait(path), "", reader);
   }
 
   /** Repeats a request, for which that must be safe, through an outage of a few timeouts. */
@@ -53,7 +53,7 @@ final class Servers {
     long endNanos = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(retryMs);
     for (Backoff backoff = new Backoff(); ; ) {
       try {
-        return send(method, path + http.waitParameter(), json, reader);
+        return send(method, http.withWait(path), json, reader);
       } catch (FahaoException e) {
         if (!e.isRetryable() || System.nanoTime() - endNanos > 0) {
           throw e;
@@ -73,6 +73,7 @@ final class Servers {
     StringJoiner reasons = new StringJoiner("; ");
     String code = FahaoException.UNAVAILABLE;
     Exception cause = null;
+    long fits = 0;
     int start = preferred;
     for (int tried = 0; tried < servers.size(); tried++) {
       int index = (start + tried) % servers.size();
@@ -89,6 +90,7 @@ final class Servers {
           throw e;
         }
         code = e.code();
+        fits = Math.max(fits, e.fits());
         reasons.add(server.url + " said " + e.getMessage());
         cause = e;
       } catch (IOException e) {
@@ -97,7 +99,8 @@ final class Servers {
       }
     }
     throw FahaoException.retryable(
-        code, method + " " + path + " failed on every server (" + reasons + ")", cause);
+            code, method + " " + path + " failed on every server (" + reasons + ")", cause)
+        .withFits(fits);
   }
 
   Map<String, Boolean> probe() {

@@ -32,9 +32,11 @@ final class Source {
     try {
       return batchTerms == null ? ranges(count, orHeld) : batch(count);
     } catch (FahaoException e) {
-      // A request is all or nothing, so a sequence's last IDs come only in ever smaller ones.
-      if (count > 1 && e.code().equals(FahaoException.EXHAUSTED)) {
-        return lease(count / 2, orHeld);
+      // A request is all or nothing, so the last IDs of a sequence or a quota come only in smaller
+      // ones.
+      long smaller = e.code().equals(FahaoException.EXHAUSTED) ? count / 2 : e.fits();
+      if (0 < smaller && smaller < count) {
+        return lease((int) smaller, orHeld);
       }
       throw e;
     }
@@ -48,24 +50,6 @@ final class Source {
   Decoded decode(String id) {
     return servers.send(
         "GET", "/v1/decode/" + Http.encode(name) + "/" + Http.encode(id), "", Reply::decoded);
-  }
-
-  /** Asks a ledger. {@code action} is what follows the entry's path, with the query. */
-  Entry entry(String method, String ref, String action, String json) {
-    if (ref.isEmpty()) {
-      throw FahaoException.refused(
-          FahaoException.BAD_REQUEST, "a reference has 1 to 512 bytes, and this one has 0");
-    }
-    // A proxy would take a segment of dots for a step in the path.
-    String segment = Http.encode(ref).replace(".", "%2E");
-    String path = "/v1/ledgers/" + Http.encode(name) + "/entries/" + segment + action;
-    return servers.persist(method, path, json, reply -> readEntry(reply, ref));
-  }
-
-  private Entry readEntry(Reply reply, String ref) throws BadReplyException {
-    Entry entry = reply.entry(ref);
-    store.accept(reply.store());
-    return entry;
   }
 
   private Lease ranges(int count, boolean orHeld) {

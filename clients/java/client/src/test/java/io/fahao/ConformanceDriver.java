@@ -6,12 +6,14 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InputStreamReader;
+import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.security.GeneralSecurityException;
 import java.security.KeyStore;
 import java.security.cert.CertificateFactory;
 import java.time.Duration;
+import java.time.LocalDate;
 import java.util.Arrays;
 import java.util.stream.Collectors;
 import javax.net.ssl.SSLContext;
@@ -19,18 +21,21 @@ import javax.net.ssl.TrustManagerFactory;
 
 /** The Java client's driver for the suite in clients/conformance, whose README has the protocol. */
 final class ConformanceDriver {
-  private FahaoClient client;
+  private FahaoIds client;
 
   public static void main(String[] arguments) throws IOException, GeneralSecurityException {
     ConformanceDriver driver = new ConformanceDriver();
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+    PrintStream output = new PrintStream(System.out, true, "UTF-8");
     for (String line = input.readLine(); line != null; line = input.readLine()) {
       try {
-        System.out.println("ok\t" + driver.obey(line.split("\t", -1)));
+        output.println("ok\t" + driver.obey(line.split("\t", -1)));
       } catch (FahaoException e) {
-        System.out.println("error\t" + e.code() + "\t" + e.getMessage().replace('\n', ' '));
+        output.println("error\t" + e.code() + "\t" + e.getMessage().replace('\n', ' '));
+      } catch (IllegalArgumentException e) {
+        output.println("error\tbad_request\t" + e.getMessage());
       } catch (IllegalStateException closed) {
-        System.out.println("error\tunavailable\t" + closed.getMessage());
+        output.println("error\tunavailable\t" + closed.getMessage());
       }
     }
   }
@@ -40,8 +45,14 @@ final class ConformanceDriver {
       case "open":
         client = open(words[1], words[2], words[3], words[4], words[5]);
         return "";
+      case "double":
+        client = new InMemoryIds().withShardBits(words[1], Integer.parseInt(words[2]));
+        return "";
+      case "drop":
+        ((FahaoClient) client).dropHeld();
+        return "";
       case "close":
-        client.close();
+        ((FahaoClient) client).close();
         return "";
       case "assign":
         return words(ledger(words).assign(words[2]));
@@ -56,11 +67,20 @@ final class ConformanceDriver {
 
   private Ledger ledger(String[] words) {
     Ledger ledger = client.ledger(words[1]);
+    ledger = words[5].isEmpty() ? ledger : ledger.withDate(LocalDate.parse(words[5]));
+    ledger = words[6].isEmpty() ? ledger : ledger.withLabel(words[6]);
     return words[3].isEmpty() ? ledger : ledger.withKey(words[3]);
   }
 
   private static String words(Entry entry) {
-    return entry.id() + "\t" + entry.number() + "\t" + (entry.isVoid() ? "void" : "issued");
+    return String.join(
+        "\t",
+        entry.id(),
+        Long.toString(entry.number()),
+        entry.isVoid() ? "void" : "issued",
+        entry.date().map(LocalDate::toString).orElse(""),
+        Long.toString(entry.time().getEpochSecond()),
+        entry.reason().orElse(""));
   }
 
   private String draw(String call, String name, int count, String key, String shard) {

@@ -5,14 +5,29 @@ import static org.junit.jupiter.api.Assertions.*;
 
 import io.fahao.testkit.MockServer;
 import io.fahao.testkit.MockServer.Call;
+import java.io.BufferedReader;
+import java.io.IOException;
 import java.io.InputStream;
+import java.io.InputStreamReader;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Proxy;
+import java.net.ProxySelector;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.SocketAddress;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.security.KeyStore;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
 import javax.net.ssl.KeyManagerFactory;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.TrustManagerFactory;
@@ -29,6 +44,50 @@ class HttpTest extends Fixture {
     assertEquals("/ids/v1/leases/a%20b%2Fc%3F%25.%E5%8F%B7?count=1000&or_held=true", call.target());
     assertEquals("Bearer s3cret", call.exchange.getRequestHeaders().getFirst("Authorization"));
     assertEquals("application/json", call.exchange.getRequestHeaders().getFirst("Accept"));
+  }
+
+  @Test
+  void eachThreadKeepsAConnection() throws Exception {
+    Set<InetSocketAddress> peers = ConcurrentHashMap.newKeySet();
+    MockServer server = mock(counter());
+    FahaoClient client = client(server);
+    for (int round = 0; round < 3; round++) {
+      CountDownLatch together = new CountDownLatch(32);
+      server.answer(
+          call -> {
+            peers.add(call.exchange.getRemoteAddress());
+            together.countDown();
+            together.await();
+            call.reply(200, "{'ids':['1']}");
+          });
+      assertEquals(32, union(onThreads(32, () -> client.nextIdsOf("a", "k", 1))).length);
+    }
+    assertEquals(32, peers.size());
+  }
+
+  @Test
+  void theJvmsProxyIsAskedForATunnel() throws Exception {
+    ServerSocket proxy = closing(new ServerSocket(0, 1, InetAddress.getLoopbackAddress()));
+    ProxySelector original = ProxySelector.getDefault();
+    closing(() -> ProxySelector.setDefault(original));
+    ProxySelector.setDefault(
+        new ProxySelector() {
+          @Override
+          public List<Proxy> select(URI uri) {
+            InetSocketAddress address =
+                InetSocketAddress.createUnresolved("127.0.0.1", proxy.getLocalPort());
+            return Collections.singletonList(new Proxy(Proxy.Type.HTTP, address));
+          }
+
+          @Override
+          public void connectFailed(URI uri, SocketAddress address, IOException failure) {}
+        });
+    FahaoClient client = client(patient("https://ids.invalid"));
+    onThreads(1, () -> client.nextIdOf("a", "k"));
+    Socket tunnel = closing(proxy.accept());
+    BufferedReader asked =
+        new BufferedReader(new InputStreamReader(tunnel.getInputStream(), "UTF-8"));
+    assertEquals("CONNECT ids.invalid:443 HTTP/1.1", asked.readLine());
   }
 
   @Test

@@ -23,6 +23,53 @@ class InMemoryIdsTest extends Fixture {
   }
 
   @Test
+  void anImplementationFromBeforeLedgersStillCompiles() {
+    FahaoIds own =
+        new FahaoIds() {
+          @Override
+          public long nextId(String name) {
+            return 7;
+          }
+
+          @Override
+          public long nextId(String name, long shard) {
+            return 7;
+          }
+
+          @Override
+          public long[] nextIds(String name, int count) {
+            return null;
+          }
+
+          @Override
+          public String nextString(String name) {
+            return null;
+          }
+
+          @Override
+          public long nextIdOf(String name, String key) {
+            return 7;
+          }
+
+          @Override
+          public long[] nextIdsOf(String name, String key, int count) {
+            return null;
+          }
+
+          @Override
+          public String nextStringOf(String name, String key) {
+            return null;
+          }
+
+          @Override
+          public Decoded decode(String name, String id) {
+            return null;
+          }
+        };
+    assertThrows(UnsupportedOperationException.class, () -> own.ledger("invoices"));
+  }
+
+  @Test
   void itRefusesToRunOutsideATest() throws Exception {
     Thread thread = Thread.currentThread();
     ClassLoader ofTests = thread.getContextClassLoader();

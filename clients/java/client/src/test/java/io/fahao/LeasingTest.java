@@ -117,7 +117,7 @@ class LeasingTest extends Fixture {
   @Test
   void batchSizesHaveALimit() throws Exception {
     FahaoClient client = client(mock(counter()));
-    assertEquals(0, client.nextIds("a", 0).length);
+    assertThrows(IllegalArgumentException.class, () -> client.nextIds("a", 0));
     assertEquals(100_000, client.nextIds("a", 100_000)[99_999]);
     assertThrows(IllegalArgumentException.class, () -> client.nextIds("a", 100_001));
     assertThrows(IllegalArgumentException.class, () -> client.nextIds("a", -1));

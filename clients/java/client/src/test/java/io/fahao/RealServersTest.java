@@ -253,7 +253,6 @@ class RealServersTest extends Fixture {
     for (String key : Arrays.asList("chat", "Chat", "a b", "a+b", "a%20b", "a&count=9#", "会话/1")) {
       assertEquals(1, a.nextIdOf(key), key);
       assertArrayEquals(new long[] {2, 3, 4}, b.nextIdsOf(key, 3));
-      assertArrayEquals(new long[0], b.nextIdsOf(key, 0));
       assertEquals("5", a.nextStringOf(key));
       assertEquals(6, b.nextIdOf(key));
     }

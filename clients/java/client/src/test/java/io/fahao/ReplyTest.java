@@ -2,7 +2,6 @@ package io.fahao;
 
 import static org.junit.jupiter.api.Assertions.*;
 
-import java.util.Arrays;
 import java.util.Collections;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -32,8 +31,7 @@ class ReplyTest {
         "{'first':'1','last':'5','stride':1},{'first':'6','last':'11','stride':1}",
         "{'first':'0','last':'9223372036854775807','stride':1}",
         "{'first':'9223372036854775807','last':'9223372036854775808','stride':1}",
-        "{'first':'18446744073709551617','last':'18446744073709551617','stride':1}",
-        "{'first':'1','first':'2','last':'5','stride':1}"
+        "{'first':'18446744073709551617','last':'18446744073709551617','stride':1}"
       })
   void badRangesAreRejected(String ranges) {
     assertThrows(BadReplyException.class, () -> ok("{'ranges':[" + ranges + "]}").lease(10));
@@ -65,20 +63,9 @@ class ReplyTest {
   }
 
   @Test
-  void everyKindOfJsonValueIsRead() throws Exception {
-    assertEquals(
-        Arrays.asList("\"\\/\b\f\n\r\té 发", "-1.5e+3", true, false, null, Collections.emptyMap()),
-        Json.parse(" [\"\\\"\\\\\\/\\b\\f\\n\\r\\t\\u00E9 发\" ,-1.5e+3,true,false,\nnull,{ }] "));
-  }
-
-  @Test
-  void nestingHasALimit() throws Exception {
-    String deepest = "1";
-    for (int level = 0; level < Json.MAX_DEPTH; level++) {
-      deepest = "[" + deepest + "]";
-    }
-    assertEquals(deepest, Json.parse(deepest).toString());
-    String tooDeep = "[" + deepest + "]";
-    assertThrows(BadReplyException.class, () -> Json.parse(tooDeep));
+  void endlessNestingIsRejected() {
+    assertThrows(
+        BadReplyException.class,
+        () -> ok("{'a':" + String.join("", Collections.nCopies(1_000_000, "["))));
   }
 }

@@ -105,9 +105,9 @@ class UnleasedTest extends Fixture {
     assertEquals(
         Arrays.asList(
             "/v1/leases/a?count=1000&or_held=true",
-            "/v1/ids/a?count=1",
-            "/v1/ids/a?count=2",
-            "/v1/ids/a?count=1&shard=7",
+            "/v1/ids/a?count=1&numeric=true",
+            "/v1/ids/a?count=2&numeric=true",
+            "/v1/ids/a?count=1&shard=7&numeric=true",
             "/v1/ids/a?count=1&name=x%26y%3D%E5%8F%91%20%2B"),
         server.calls().stream().map(Call::target).collect(toList()));
     assertEquals(0, client.held().get("a"));
