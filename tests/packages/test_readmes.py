@@ -10,6 +10,11 @@ import pytest
 from programs import ROOT, run
 
 CLIENTS = ROOT / "clients"
+NEW_PROJECT = {
+    "python": 'pip() { command pip "$@" --target=.; }',
+    "go": "go mod init shop",
+    "node": """echo '{"type":"module"}' >package.json; export npm_config_audit=false""",
+}
 SOURCES = pytest.mark.parametrize("source", ["folder", "package"])
 
 
@@ -24,15 +29,14 @@ def examples(client, language):
     return [block.replace("http://localhost:8080", os.environ["FAHAO_SERVERS"]) for block in blocks]
 
 
-def install(client, source, packages, **variables):
+def install(client, source, packages):
     """Runs the README's own command, in a new folder beside a fresh clone and the packages."""
     built = shutil.ignore_patterns("node_modules", "dist")
     shutil.copytree(CLIENTS / client, Path("fahao/clients") / client, ignore=built)
     Path("packages").symlink_to(packages)
     Path("shop").mkdir()
     os.chdir("shop")
-    start = {"python": "", "go": "go mod init shop", "node": """echo '{"type":"module"}' >package.json"""}[client]
-    run("bash", "-ec", f"{start}\n{examples(client, 'sh')[source == 'package']}", **variables)
+    run("bash", "-ec", f"{NEW_PROJECT[client]}\n{examples(client, 'sh')[source == 'package']}")
 
 
 def assert_orders(output, count):
@@ -49,7 +53,7 @@ def assert_first_example(output, count):
 
 @SOURCES
 def test_python(source, packages):
-    install("python", source, packages, PIP_TARGET=".")
+    install("python", source, packages)
     first, asynchronous, double, _, _ = examples("python", "python")
     assert_first_example(run(os.environ["FAHAO_OLDEST_PYTHON"], "-c", first), 4)
     assert_orders(run(os.environ["FAHAO_OLDEST_PYTHON"], "-c", asynchronous), 1)
@@ -58,7 +62,7 @@ def test_python(source, packages):
 
 
 def test_django_and_sqlalchemy(packages):
-    install("python", "package", packages, PIP_TARGET=".")
+    install("python", "package", packages)
     *_, django_model, sqlalchemy = examples("python", "python")
     assert_orders(run(sys.executable, "-c", sqlalchemy), 1)
 
@@ -75,7 +79,7 @@ def test_django_and_sqlalchemy(packages):
 
 @SOURCES
 def test_node(source, packages):
-    install("node", source, packages, npm_config_audit="false")
+    install("node", source, packages)
     # The examples are TypeScript too, which tries the types that are shipped.
     for name, example in zip(["main.ts", "double.ts"], examples("node", "js"), strict=True):
         Path(name).write_text(example)
