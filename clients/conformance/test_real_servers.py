@@ -15,6 +15,8 @@ DEFINITIONS = {
     "codes": {"format": "C-{id:9}", "scramble": {"digits": 9}},
     "strict": {"kind": "strict"},
     "tickets": {"kind": "strict", "keyed": True},
+    "texts": {"kind": "strict", "keyed": True, "format": "{key}{id:2}"},
+    "bills": {"kind": "ledger", "format": "{label}-{date:%Y}-{id:2}", "reset": "yearly", "zone": "Asia/Shanghai"},
     "sharded": {"shard_bits": 4},
     "invoices": {"kind": "ledger", "keyed": True, "format": "INV-{id:3}"},
 }
@@ -92,6 +94,10 @@ def test_a_killed_server_costs_no_call_and_repeats_no_id(driver, nodes):
     assert enter("void", "..", 'a "wrong" 金额\\').ids == enter("find", "..").ids
     assert enter("find", "..").ids[:3] == ["INV-001", "1", "void"]
     assert (enter("find", "none").ids, enter("find", "none").code) == ([], None)
+    bill = driver.enter("assign", "bills", "late", date="2020-12-31", label="CRN")
+    assert bill.ids[:4] == ["CRN-2020-01", "1", "issued", "2020-12-31"], bill
+    assert driver.draw("id", "texts", key="a").code == "bad_request"
+    assert driver.draw("string", "texts", key="a").ids == ["a01"]
     assert driver.draw("id", "no-such").code == "unknown_sequence"
 
     nodes[0].kill()

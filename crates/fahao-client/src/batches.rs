@@ -101,6 +101,10 @@ impl Batches {
         })
     }
 
+    pub fn clear(&self) {
+        self.shelf.lock().ids.clear();
+    }
+
     /// Takes `count` IDs from `buffer`, which these batches supply, passing over stale ones.
     pub async fn take(&self, buffer: &Arc<Buffer>, count: u64) -> Result<Vec<String>> {
         let asked_at_ms = self.transport.host.mono_ms();

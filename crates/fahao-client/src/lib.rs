@@ -117,6 +117,17 @@ impl Directory for Client {
         Ok(self.transport.send("PUT", &path, body, |_: serde::de::IgnoredAny| Ok(())).await?)
     }
 
+    fn drop_held(&self) -> Result<()> {
+        let sequences = self.sequences.lock();
+        sequences
+            .iter()
+            .flat_map(HashMap::values)
+            .filter_map(|cell| cell.get())
+            .for_each(|remote| remote.drop_held());
+        self.transport.redial();
+        Ok(())
+    }
+
     async fn close(&self) {
         let sequences = self.sequences.lock().take().unwrap_or_default();
         sequences.values().filter_map(|cell| cell.get()).for_each(|remote| remote.close());

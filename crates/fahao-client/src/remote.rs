@@ -104,6 +104,15 @@ impl Remote {
         has_its_shard && request.name.is_none() && request.key.is_none()
     }
 
+    pub fn drop_held(&self) {
+        if let Mode::Batched(_, batches) = &self.mode {
+            batches.clear();
+        }
+        if let Mode::Leased(buffer) | Mode::Batched(buffer, _) = &self.mode {
+            buffer.rest();
+        }
+    }
+
     pub fn close(&self) {
         self.closed.store(true, Relaxed);
         if let Mode::Leased(buffer) | Mode::Batched(buffer, _) = &self.mode {

@@ -30,6 +30,8 @@ use super::server::Server;
 /// Above the largest reply that a server sends: 100,000 IDs of the longest format.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
+type Connector = HttpsConnector<HttpConnector>;
+
 /// `text`, escaped for a path segment or a query value.
 pub fn path_segment(text: &(impl AsRef<[u8]> + ?Sized)) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -39,7 +41,8 @@ pub fn path_segment(text: &(impl AsRef<[u8]> + ?Sized)) -> String {
 /// Sends each request to the server that last worked, and to the others in turn if it fails.
 pub struct Transport {
     pub(super) host: Host,
-    http: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    connector: Connector,
+    http: Mutex<Client<Connector, Full<Bytes>>>,
     servers: Vec<Server>,
     preferred: AtomicUsize,
     authorization: Option<HeaderValue>,
@@ -65,19 +68,23 @@ impl Transport {
         tcp.set_nodelay(true);
         tcp.enforce_http(false);
         let tls = tls_config(config, servers.iter().any(|server| server.url.starts_with("https:")))?;
-        let mut http = Client::builder(TokioExecutor::new());
-        http.pool_timer(TokioTimer::new()).pool_idle_timeout(Duration::from_secs(20));
-        let http = http.build(HttpsConnector::from((tcp, tls)));
+        let connector = Connector::from((tcp, tls));
         let preferred = AtomicUsize::new(host.random() as usize % servers.len());
         Ok(Self {
             host,
-            http,
+            http: pool(&connector).into(),
+            connector,
             servers,
             preferred,
             authorization,
             timeout: config.timeout,
             outage: None.into(),
         })
+    }
+
+    /// Gives up all connections. Clones of a process that shared one could read the same reply.
+    pub(crate) fn redial(&self) {
+        *self.http.lock() = pool(&self.connector);
     }
 
     /// The parameter that makes a server answer just before this client would give it up.
@@ -127,7 +134,10 @@ impl Transport {
                 *self.outage.lock() = outage.cloned().map(Error::from);
             }
             match outcome {
-                Ok(Err(problem)) if problem.status >= 500 => refusal = Some(problem),
+                Ok(Err(problem)) if problem.status >= 500 => {
+                    let fits = problem.fits.max(refusal.and_then(|earlier: Problem| earlier.fits));
+                    refusal = Some(Problem { fits, ..problem });
+                }
                 Ok(answer) => {
                     self.preferred.store(index, Relaxed);
                     return answer;
@@ -161,11 +171,18 @@ impl Transport {
             request = request.header(AUTHORIZATION, authorization);
         }
         let request = request.body(Full::new(body)).map_err(|error| root_cause(&error))?;
-        let response = self.http.request(request).await.map_err(|error| root_cause(&error))?;
+        let sent = self.http.lock().request(request);
+        let response = sent.await.map_err(|error| root_cause(&error))?;
         let (head, body) = response.into_parts();
         let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
         Ok(Response::from_parts(head, body.map_err(|error| root_cause(&*error))?.to_bytes()))
     }
+}
+
+fn pool(connector: &Connector) -> Client<Connector, Full<Bytes>> {
+    let mut builder = Client::builder(TokioExecutor::new());
+    builder.pool_timer(TokioTimer::new()).pool_idle_timeout(Duration::from_secs(20));
+    builder.build(connector.clone())
 }
 
 /// The server's answer, or why its reply is none.

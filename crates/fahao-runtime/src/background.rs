@@ -19,6 +19,8 @@ pub struct Background {
     pub host: Host,
     /// The process that has the thread.
     pub origin: Origin,
+    /// How often the IDs held were dropped, by which a thread's own block knows that it is stale.
+    pub drops: std::sync::atomic::AtomicU64,
     thread: Option<Thread>,
     last_task: Mutex<Option<Task>>,
     may_block_a_runtime: bool,
@@ -59,7 +61,7 @@ impl Background {
         };
         let thread = std::thread::Builder::new().name("fahao".into()).spawn(work).map_err(failed)?;
         let thread = Some(Thread { stop, ended, joiner: Joiner(Some(thread)) });
-        Ok(Self { host, origin, thread, last_task: None.into(), may_block_a_runtime: true })
+        Ok(Self { host, origin, drops: 0.into(), thread, last_task: None.into(), may_block_a_runtime: true })
     }
 
     /// The same, within someone else's program. Dropped in a Tokio runtime, it leaves the waiting to that runtime's

@@ -83,6 +83,8 @@ struct State {
     starved: bool,
     /// What is held should be dropped as soon as there is something newer.
     stale: bool,
+    /// Nothing is fetched until a caller waits.
+    resting: bool,
     waiters: usize,
     waiting: u64,
     waits: u64,
@@ -169,6 +171,7 @@ impl Buffer {
                 "{MAX_WAITERS} callers are already waiting for this sequence; try again shortly"
             );
         }
+        state.resting = false;
         state.waiters += 1;
         state.waiting += count;
         state.waits += 1;
@@ -203,7 +206,7 @@ impl Buffer {
     }
 
     fn start_refill(self: &Arc<Self>, state: &mut State) {
-        if !state.refilling && !state.closed {
+        if !state.refilling && !state.closed && !state.resting {
             state.refilling = true;
             self.host.supervise("refills a ring", self.clone(), Self::refill);
         }
@@ -227,7 +230,9 @@ impl Buffer {
     fn demand(&self) -> Option<(Demand, u64)> {
         let mut state = self.state.lock();
         let level = self.ring.level();
-        state.refilling = !state.closed && (level.low || state.stale || (state.starved && state.waiters > 0));
+        state.refilling = !state.closed
+            && !state.resting
+            && (level.low || state.stale || (state.starved && state.waiters > 0));
         let now = Usage { at_ms: self.host.mono_ms(), issued: level.issued };
         let demand = Demand { then: state.usage, now, held: level.held, waiting: state.waiting };
         state.refilling.then_some((demand, state.generation))
@@ -283,6 +288,14 @@ impl Buffer {
     /// Drops all that is held or on its way, because the store no longer stands behind it.
     pub fn disown(&self) {
         let mut state = self.state.lock();
+        state.generation += 1;
+        self.ring.clear();
+    }
+
+    /// Drops all that is held or on its way, and fetches nothing but for a caller.
+    pub fn rest(&self) {
+        let mut state = self.state.lock();
+        state.resting = state.waiters == 0;
         state.generation += 1;
         self.ring.clear();
     }

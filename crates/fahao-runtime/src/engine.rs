@@ -29,6 +29,9 @@ pub trait Directory: Send + Sync {
     /// Creates a sequence, unless it exists just so.
     async fn define(&self, name: &str, definition: &Definition) -> Result<()>;
 
+    /// Drops all that two clones of this process must not share.
+    fn drop_held(&self) -> Result<()>;
+
     /// Stops issuing.
     async fn close(&self);
 }

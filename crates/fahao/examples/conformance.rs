@@ -30,19 +30,23 @@ async fn obey(client: &mut Option<Fahao>, words: &[&str]) -> Outcome<Vec<String>
             config.step = step.parse()?;
             *client = Some(Fahao::connect_with(config).await?);
         }
+        (&["double", sharded, bits], _) => {
+            let double = client.insert(fahao::testing::in_memory()?);
+            double.create(sharded, &format!(r#"{{"shard_bits":{bits}}}"#).parse()?).await?;
+        }
+        (["drop"], Some(client)) => client.drop_held()?,
         (["close"], Some(client)) => client.close().await,
-        (&[call @ ("assign" | "find" | "void"), name, reference, key, reason], Some(client)) => {
+        (&[call @ ("assign" | "find" | "void"), name, reference, key, reason, date, label], Some(client)) => {
             let ledger = client.ledger(name).await?;
             let ledger = given(key).map_or(ledger.clone(), |key| ledger.with_key(key));
+            let ledger = given(date).map_or(ledger.clone(), |date| ledger.with_date(date));
+            let ledger = given(label).map_or(ledger.clone(), |label| ledger.with_label(label));
             let entry = match call {
                 "assign" => Some(ledger.assign(reference).await?),
                 "find" => ledger.find(reference).await?,
                 _ => Some(ledger.void(reference, reason).await?),
             };
-            let words = |entry: Entry| {
-                [entry.id, entry.number.to_string(), format!("{:?}", entry.state).to_lowercase()]
-            };
-            return Ok(entry.into_iter().flat_map(words).collect());
+            return entry.map_or(Ok(Vec::new()), fields);
         }
         (&[call, name, count, key, shard], Some(client)) => {
             let mut sequence = client.sequence(name).await?;
@@ -61,6 +65,17 @@ async fn obey(client: &mut Option<Fahao>, words: &[&str]) -> Outcome<Vec<String>
         _ => return Err(format!("cannot obey {words:?}").into()),
     }
     Ok(Vec::new())
+}
+
+fn fields(entry: Entry) -> Outcome<Vec<String>> {
+    Ok(vec![
+        entry.id,
+        entry.number.to_string(),
+        format!("{:?}", entry.state).to_lowercase(),
+        entry.date.unwrap_or_default(),
+        entry.time.parse::<jiff::Timestamp>()?.as_second().to_string(),
+        entry.reason.unwrap_or_default(),
+    ])
 }
 
 fn given(word: &str) -> Option<&str> {

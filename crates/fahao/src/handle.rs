@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
 
 use fahao_core::Result;
 use fahao_core::definition::Definition;
@@ -23,7 +24,7 @@ pub struct Fahao {
 }
 
 impl Fahao {
-    fn new(directory: Arc<dyn Directory>, mut background: Background) -> Self {
+    pub(crate) fn new(directory: Arc<dyn Directory>, mut background: Background) -> Self {
         let closing = directory.clone();
         background.finish_with(async move { closing.close().await });
         Self { directory, background: Arc::new(background) }
@@ -62,6 +63,17 @@ impl Fahao {
         self.background.origin.enter()?;
         self.directory.define(name, definition).await?;
         self.sequence(name).await
+    }
+
+    /// Drops the IDs that a client of servers holds, which leaves a gap. It holds none until the next call.
+    ///
+    /// Call it before a snapshot of the process is taken, or every clone issues the same IDs. An embedded fahao
+    /// refuses, since its clones would share more than IDs: [`close`](Self::close) it, and open another afterwards.
+    pub fn drop_held(&self) -> Result<()> {
+        self.background.origin.enter()?;
+        self.directory.drop_held()?;
+        self.background.drops.fetch_add(1, Release);
+        Ok(())
     }
 
     /// Stops issuing, signs off from the stores, saves the state file, and releases worker numbers if there is none.

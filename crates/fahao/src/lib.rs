@@ -53,6 +53,7 @@ mod handle;
 mod ledger;
 mod local;
 mod sequence;
+pub mod testing;
 
 #[cfg(feature = "client")]
 pub use fahao_client::ClientConfig;

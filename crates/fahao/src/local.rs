@@ -1,5 +1,7 @@
 //! The per-thread handle.
 
+use std::sync::atomic::Ordering::Acquire;
+
 use fahao_core::Result;
 use fahao_core::range::IdRange;
 
@@ -36,11 +38,13 @@ pub struct LocalSequence {
     /// The rest of a block that spans ranges.
     rest: std::vec::IntoIter<IdRange>,
     block: u64,
+    /// How many drops there had been when the block was taken.
+    drops: u64,
 }
 
 impl LocalSequence {
     pub(crate) fn new(shared: Sequence) -> Self {
-        Self { shared, current: IdRange::EMPTY, rest: Vec::new().into_iter(), block: FIRST_BLOCK }
+        Self { shared, current: IdRange::EMPTY, rest: Vec::new().into_iter(), block: FIRST_BLOCK, drops: 0 }
     }
 
     /// The next ID.
@@ -66,7 +70,7 @@ impl LocalSequence {
         if self.shared.origin.is_forked() {
             return None;
         }
-        if self.current.count == 0 {
+        if self.current.count == 0 || self.drops != self.shared.background.drops.load(Acquire) {
             self.current = self.next_range()?;
         }
         Some(self.current.split_off_front(1).first)
@@ -74,6 +78,10 @@ impl LocalSequence {
 
     #[cold]
     fn next_range(&mut self) -> Option<IdRange> {
+        let drops = self.shared.background.drops.load(Acquire);
+        if self.drops != drops {
+            *self = Self { drops, ..Self::new(self.shared.clone()) };
+        }
         if self.rest.len() == 0 {
             let take = |ring: &fahao_core::ring::Ring| ring.take_many(self.block.min(ring.level().held));
             self.rest = self.shared.buffer.as_ref()?.try_take(take)?.into_iter();

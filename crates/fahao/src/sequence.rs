@@ -24,7 +24,7 @@ pub struct Sequence {
     engine: Arc<dyn Engine>,
     shard: Option<u64>,
     key: Option<Arc<[u8]>>,
-    _background: Arc<Background>,
+    pub(crate) background: Arc<Background>,
 }
 
 impl Sequence {
@@ -33,14 +33,7 @@ impl Sequence {
         buffer: Option<Arc<Buffer>>,
         background: Arc<Background>,
     ) -> Self {
-        Self {
-            buffer,
-            origin: background.origin.clone(),
-            engine,
-            shard: None,
-            key: None,
-            _background: background,
-        }
+        Self { buffer, origin: background.origin.clone(), engine, shard: None, key: None, background }
     }
 
     /// The next ID. For a sequence whose IDs are text, use [`next_text`](Self::next_text).

@@ -1,5 +1,6 @@
 //! IDs as the integers that `INCR` and `INCRBY` reply with.
 
+use fahao_core::keys::KeyName;
 use fahao_core::limits::{MAX_BATCH, check_count};
 use fahao_core::{Result, error, refuse};
 
@@ -43,14 +44,31 @@ impl Generator {
         if form.is_dated() {
             self.context.clock.check_date()?;
         }
-        if matches!(self.numbers, Numbers::Uuid(..)) || (form.is_textual() && !self.shape.makes_integers(key))
-        {
+        if !self.makes_integers(key) {
             refuse!(
                 BadRequest,
                 "this sequence's IDs are text, or too long for an integer; use /v1/ids or FAHAO.NEXT"
             );
         }
         Ok(())
+    }
+
+    /// Refuses unless a caller can read the IDs of `key` as integers.
+    pub fn check_numeric(&self, key: Option<&KeyName>) -> Result<()> {
+        self.check_drawable()?;
+        if !self.makes_integers(self.shape.form().check_key(key)?) {
+            refuse!(
+                BadRequest,
+                "the IDs of {:?} are text, or too long for an integer; ask for text, as nextString does",
+                self.name
+            );
+        }
+        Ok(())
+    }
+
+    fn makes_integers(&self, key: &str) -> bool {
+        !matches!(self.numbers, Numbers::Uuid(..))
+            && (!self.shape.form().is_textual() || self.shape.makes_integers(key))
     }
 
     /// The ID made from `raw`.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use fahao_core::definition::{ClockPolicy, Definition, Kind, change};
 use fahao_core::limits::MAX_PAGE;
-use fahao_core::{Code, Result};
+use fahao_core::{Code, Result, refuse};
 use fahao_runtime::{Book, Buffer, Directory, Engine, Host, stopped};
 use futures_util::future::join_all;
 
@@ -199,6 +199,14 @@ impl Directory for Node {
 
     async fn define(&self, name: &str, definition: &Definition) -> Result<()> {
         self.admin.create(name, change::keys(definition)).await.map(drop)
+    }
+
+    fn drop_held(&self) -> Result<()> {
+        refuse!(
+            BadRequest,
+            "clones of an embedded fahao would also share its worker numbers and its connections to the stores; close it \
+             before the snapshot, and open another after it"
+        )
     }
 
     async fn close(&self) {

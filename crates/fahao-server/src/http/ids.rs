@@ -50,6 +50,9 @@ async fn drawn(call: &Call<'_>) -> Outcome {
         key: key.as_ref(),
         ..Request::of(call.number("count")?.unwrap_or(1))
     };
+    if call.switch("numeric")? {
+        call.node().generators.open(call.name()).await?.check_numeric(request.key)?;
+    }
     let (ids, generator) = call.service().draw(call.name(), &call.caller, request).await?;
     if negotiate(call.request.accept, &[TEXT, JSON]) != Some(JSON) {
         return Ok(Reply::new(TEXT, ids.into_lines()));

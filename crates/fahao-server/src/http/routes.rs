@@ -50,6 +50,7 @@ const DRAW: &[Query] = &[
     SHARD,
     ("name", Parameter::Text, "For a UUID of version 3 or 5: the name to hash."),
     ("key", Parameter::Text, "For a keyed sequence: the key to count for, of 1 to 512 bytes."),
+    ("numeric", Parameter::Switch, "Refuse, and use up nothing, unless the IDs are integers of 63 bits."),
     DATABASE,
     WAIT,
 ];

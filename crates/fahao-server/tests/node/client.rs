@@ -211,3 +211,27 @@ fn no_id_comes_from_a_bad_reply() {
         assert!((1..=1000).chain([7001]).all(|expected| sequence.next_blocking() == Ok(expected)), "{bad}");
     }
 }
+
+#[test]
+fn nothing_that_was_held_is_issued_after_a_drop_not_even_from_a_threads_block() {
+    let node = launch().start();
+    let fahao = connect(&node.url());
+    let mut local = block_on(fahao.sequence("default")).unwrap().local();
+    assert_eq!([(); 3].map(|()| local.next_blocking().unwrap()), [1, 2, 3]);
+    fahao.drop_held().unwrap();
+    assert_eq!([(); 2].map(|()| local.next_blocking().unwrap()), [1001, 1002]);
+
+    let store = Server::sqlite();
+    let embedded = block_on(Fahao::open(&store.url())).unwrap();
+    assert_has(embedded.drop_held().unwrap_err().message(), "close it before the snapshot");
+}
+
+#[test]
+fn a_request_for_numbers_refuses_only_what_is_not_digits_and_uses_up_nothing() {
+    let node = launch().start();
+    node.create("tickets", r#"{"kind":"strict","keyed":true,"format":"{key}{id:2}"}"#);
+    assert_eq!(node.get("/v1/ids/tickets?key=a&numeric=true").code(), "bad_request");
+    assert_eq!(node.get("/v1/ids/tickets?key=a").ok().body, "a01\n");
+    assert_eq!(node.get("/v1/ids/tickets?key=7&numeric=true").ok().body, "701\n");
+    assert_eq!(node.get("/v1/ids/uuid?numeric=true").code(), "bad_request");
+}
