@@ -70,6 +70,6 @@ pub fn run(launch: &Launch, report: &mut Report) {
         load(&node);
         let peak = machine::peak_megabytes(node.pid().expect("the node has survived"));
         assert!(peak < MOST_MEGABYTES, "{what}: {peak} MB");
-        report.fact(&format!("Peak memory under {what}"), format!("{peak:.0} MB"));
+        report.fact(format!("Peak memory under {what}"), format!("{peak:.0} MB"));
     }
 }

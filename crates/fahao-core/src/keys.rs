@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
+use crate::counter::COUNTER_END;
 use crate::limits::{KEY_DATABASES, MAX_KEY_BYTES};
 use crate::{Result, refuse};
 
@@ -9,6 +10,8 @@ use crate::{Result, refuse};
 pub const KEPT_DEAD_MS: i64 = 15 * 60_000;
 
 /// A key as it is stored: the number of its database in one byte, and then the caller's bytes.
+///
+/// A hash's field has 16 more in that byte, and then the length of the hash's key in two, that key, and its own bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KeyName(Box<[u8]>);
 
@@ -24,6 +27,28 @@ impl KeyName {
     /// The place in `database` before every key that starts with `prefix` and is longer.
     pub fn before(database: u8, prefix: &[u8]) -> Self {
         Self([&[database], prefix].concat().into())
+    }
+
+    /// The row of `field`, if this key is a hash.
+    pub fn field(&self, field: &[u8]) -> Result<Self> {
+        let (key, most) = (self.bytes(), MAX_KEY_BYTES - 2);
+        if key.len() + field.len() > most {
+            refuse!(
+                BadRequest,
+                "a hash's key and field have at most {most} bytes, and these have {}",
+                key.len() + field.len()
+            );
+        }
+        let length = (key.len() as u16).to_be_bytes();
+        Ok(Self([&[self.database() + KEY_DATABASES], &length[..], key, field].concat().into()))
+    }
+
+    /// The hash and the field, if this is the row of one.
+    pub fn in_hash(&self) -> Option<(Self, &[u8])> {
+        let database = self.database().checked_sub(KEY_DATABASES)?;
+        let (length, rest) = self.bytes().split_first_chunk()?;
+        let (key, field) = rest.split_at_checked(u16::from_be_bytes(*length).into())?;
+        Some((Self::before(database, key), field))
     }
 
     /// The key that a store has under these bytes.
@@ -59,7 +84,11 @@ impl KeyName {
 impl std::fmt::Display for KeyName {
     /// Enough of it for a message.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:?}", String::from_utf8_lossy(self.bytes()).chars().take(64).collect::<String>())
+        let shown = |bytes| String::from_utf8_lossy(bytes).chars().take(64).collect::<String>();
+        match self.in_hash() {
+            Some((hash, field)) => write!(f, "{hash}, field {:?},", shown(field)),
+            None => write!(f, "{:?}", shown(self.bytes())),
+        }
     }
 }
 
@@ -87,6 +116,14 @@ pub struct KeyRow {
 }
 
 impl KeyRow {
+    /// Generations from here on begin at a time in milliseconds, so that none comes twice after a sweep.
+    pub const DATED_GENERATIONS: u64 = 1 << 40;
+
+    /// Whether it is that of a hash. Such a row has no number left, so no [`Addition`] applies to it.
+    pub fn is_hash(&self) -> bool {
+        self.next == COUNTER_END && self.generation >= Self::DATED_GENERATIONS
+    }
+
     /// Whether the key exists at `now_ms`.
     pub fn is_live(&self, now_ms: i64) -> bool {
         self.next > 0 && (self.expires_ms == 0 || self.expires_ms > now_ms)
@@ -168,5 +205,11 @@ impl Sweep {
     /// Whether `row` is one.
     pub fn takes(&self, row: &KeyRow) -> bool {
         (row.expires_ms != 0 && row.expires_ms < self.ended_before_ms) || row.next < self.below
+    }
+
+    /// Whether the row of a `field` has outlived that of its `hash`, which was read later.
+    pub fn is_orphan(&self, field: &KeyRow, hash: Option<KeyRow>) -> bool {
+        field.expires_ms == 0
+            && hash.is_none_or(|hash| hash.generation != field.generation || self.takes(&hash))
     }
 }

@@ -42,7 +42,7 @@ pub use audit::{Audit, Event, EventPage};
 pub use catalog::Meaning;
 pub use compat::LEAF_SNOWFLAKE;
 pub use config::Config;
-pub use generators::keyed::{KeyAsk, KeyPage, KeyReply};
+pub use generators::keyed::{KeyAsk, KeyPage, KeyReply, SequenceKey, Transaction};
 pub use generators::{Decoder, Generator, Generators, Limiter};
 pub use local_state::{Disk, is_node_state, write_private};
 pub use node::Node;

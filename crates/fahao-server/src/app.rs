@@ -12,6 +12,7 @@ use crate::service::Service;
 
 pub struct App {
     pub service: Service,
+    pub scripts: crate::resp::Scripts,
     /// Whether it listens beyond loopback.
     pub is_exposed: bool,
     pub tls: Option<Arc<Tls>>,

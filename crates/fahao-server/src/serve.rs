@@ -17,7 +17,7 @@ use tracing_subscriber::prelude::*;
 use crate::app::App;
 use crate::http::Http;
 use crate::net::{Budget, Listener, Threads, Tls};
-use crate::resp::{ROUNDING, Resp};
+use crate::resp::Resp;
 use crate::service::{Anonymous, Service};
 use crate::settings::{DEFAULT_HTTP, Settings, duration};
 use crate::signals;
@@ -84,6 +84,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
             resp_keys: settings.resp_keys.clone(),
             budget,
         },
+        scripts: Default::default(),
         is_exposed,
         tls,
         max_connections: max_connections(&settings),
@@ -100,10 +101,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
     _ = std::fs::write(data_dir.join(URL_FILE), &url);
     app.service.node.recovery.set_address(url.clone());
     let mut banner = vec![format!("fahao {} is listening on {url}", env!("CARGO_PKG_VERSION"))];
-    banner.extend(
-        resp.iter()
-            .map(|resp| format!("  Redis protocol  {}\n                  {ROUNDING}", resp.url("redis"))),
-    );
+    banner.extend(resp.iter().map(|resp| format!("  Redis protocol  {}", resp.url("redis"))));
     banner.push(format!(
         "  store           {store}\n  data directory  {}\n  admin token     {token_source}",
         data_dir.display()

@@ -15,8 +15,8 @@ use fahao_node::{Generator, Holder, Node, SECRET_PREFIX};
 use fahao_runtime::Engine;
 
 pub use self::access::{Anonymous, Caller, Need, Source};
-pub use self::charge::Charge;
-pub use self::keys::{KEYS_HINT, Target};
+pub use self::charge::{Charge, OwnedCharge};
+pub use self::keys::{ASK_BYTES, KEYS_HINT, Target};
 use crate::net::Budget;
 
 pub struct Service {

@@ -309,15 +309,13 @@ impl Shape {
         form.template.write(Texts { key, label: "LABEL" }, time, self.number(raw, shard), out);
     }
 
-    /// Whether IDs with the text `key` are all digits, and their shortest fit a signed 64-bit integer.
+    /// Whether IDs with the text `key` are all digits, differ without their leading zeros, and their shortest fit a signed 64-bit integer.
     pub fn makes_integers(&self, key: &str) -> bool {
         let sample = self.form.print(Texts { key, label: "" }, jiff::civil::date(2026, 1, 1).into(), 0);
         let is_code = self.form.domain.is_some_and(|domain| domain.radix == 32);
-        // Only leading zeros would tell the IDs of two keys apart.
-        let is_ambiguous = !key.is_empty() && sample.starts_with('0');
         !is_code
             && !self.form.template.may_check_with_letter()
-            && !is_ambiguous
+            && !self.form.template.needs_leading_zeros(&sample)
             && sample.bytes().all(|byte| byte.is_ascii_digit())
             && sample.parse::<i64>().is_ok()
     }

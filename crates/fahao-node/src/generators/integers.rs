@@ -47,7 +47,7 @@ impl Generator {
         if !self.makes_integers(key) {
             refuse!(
                 BadRequest,
-                "this sequence's IDs are text, or too long for an integer; use /v1/ids or FAHAO.NEXT"
+                "this sequence's IDs are text, need their leading zeros, or are too long for an integer; use /v1/ids or FAHAO.NEXT"
             );
         }
         Ok(())

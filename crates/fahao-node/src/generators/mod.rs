@@ -46,6 +46,8 @@ pub struct Generators {
     open: RwLock<HashMap<String, Arc<Generator>>>,
     /// Callers who ask for one name at once share one look-up.
     lanes: [Arc<tokio::sync::Mutex<()>>; LANES],
+    /// By store.
+    transactions: parking_lot::Mutex<HashMap<String, Arc<batcher::Batcher<keyed::Transactions>>>>,
 }
 
 /// What checks a sequence's IDs and takes them apart. It needs no grant, and works for a retired sequence too.
@@ -72,8 +74,8 @@ impl Generators {
     pub(crate) fn new(context: Arc<Context>, catalog: Arc<Catalog>) -> Arc<Self> {
         let marker = Marker::start(context.clone());
         let uuid_mark = UuidMark::start(context.clone());
-        let (open, lanes) = Default::default();
-        let generators = Arc::new(Self { context, catalog, marker, uuid_mark, open, lanes });
+        let (open, lanes, transactions) = Default::default();
+        let generators = Arc::new(Self { context, catalog, marker, uuid_mark, open, lanes, transactions });
         generators.catalog.subscribe(Arc::downgrade(&generators) as _);
         generators
     }

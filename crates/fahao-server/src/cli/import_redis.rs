@@ -17,7 +17,7 @@ const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 
 #[derive(clap::Subcommand)]
 pub enum Source {
-    /// Copy counters and their expiry from a running Redis. It only raises keys, so it can be run again
+    /// Copy counters, hashes of counters and their expiry from a running Redis. It only raises keys, so it can be run again
     Redis(RedisImport),
 }
 
@@ -181,21 +181,45 @@ async fn read(
     for (key, [kind, value, ttl_ms]) in keys.iter().zip(replies.as_chunks().0) {
         let kind: String = redis::from_redis_value(kind.clone()?)?;
         let ttl_ms: i64 = redis::from_redis_value(ttl_ms.clone()?)?;
-        let value: Vec<u8> =
-            if kind == "string" { redis::from_redis_value(value.clone()?)? } else { Vec::new() };
-        let last = str::from_utf8(&value).ok().and_then(|text| text.parse::<i64>().ok());
-        match last.filter(|last| *last >= 0 && last.to_string().as_bytes() == value) {
+        let counter = |field: Option<&[u8]>, value: &[u8]| {
+            let last = str::from_utf8(value).ok()?.parse::<i64>().ok();
+            let last = last.filter(|last| *last >= 0 && last.to_string().as_bytes() == value)?.to_string();
+            let (field, ttl_ms) = (field.map(path_segment), (ttl_ms >= 0).then_some(ttl_ms));
+            Some(json!({"key": path_segment(key), "field": field, "last": last, "ttl_ms": ttl_ms}))
+        };
+        match kind.as_str() {
             // It has ended since it was listed.
             _ if kind == "none" || ttl_ms == -2 => {}
-            _ if kind != "string" => report.leave_out(key, &format!("it is a {kind}")),
             _ if key.len() > 2 * MAX_KEY_BYTES => {
                 report.leave_out(key, &format!("a key has at most {MAX_KEY_BYTES} bytes"))
             }
-            None => report.leave_out(key, "its value is no whole number"),
-            Some(last) => {
-                let ttl_ms = (ttl_ms >= 0).then_some(ttl_ms);
-                counters.push(json!({"key": path_segment(key), "last": last.to_string(), "ttl_ms": ttl_ms}));
+            "string" => match counter(None, &redis::from_redis_value::<Vec<u8>>(value.clone()?)?) {
+                Some(counter) => counters.push(counter),
+                None => report.leave_out(key, "its value is no whole number"),
+            },
+            "hash" => {
+                let (mut cursor, mut others) = (0u64, 0);
+                loop {
+                    let fields: Vec<(Vec<u8>, Vec<u8>)>;
+                    (cursor, fields) =
+                        cmd("HSCAN").arg(key).arg(cursor).arg("COUNT").arg(PAGE).query_async(redis).await?;
+                    for (field, value) in fields {
+                        let counter = counter(Some(&field), &value).filter(|_| field.len() <= MAX_KEY_BYTES);
+                        others += u64::from(counter.is_none());
+                        counters.extend(counter);
+                    }
+                    if cursor == 0 {
+                        break;
+                    }
+                }
+                if others > 0 {
+                    report.leave_out(
+                        key,
+                        &format!("{others} of its fields hold no whole number, or have too long a name"),
+                    );
+                }
             }
+            _ => report.leave_out(key, &format!("it is a {kind}")),
         }
     }
     Ok(counters)

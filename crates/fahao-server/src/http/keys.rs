@@ -18,11 +18,13 @@ use super::route::Outcome;
 #[serde_with::skip_serializing_none]
 #[derive(Serialize, JsonSchema)]
 pub struct KeyView {
-    /// The key.
+    /// The key, or the field in a list of a hash's fields.
     key: String,
     /// Set if the key is not UTF-8, and is therefore escaped as in a URL.
     escaped: Option<bool>,
-    /// Its last number, within this period if the sequence has `reset`.
+    /// Set if it is a hash of counters.
+    hash: Option<bool>,
+    /// Its last number, within this period if the sequence has `reset`. A hash has 0.
     last: Big,
     /// How long it has left, if it expires.
     ttl_ms: Option<i64>,
@@ -53,6 +55,8 @@ pub struct ImportBody {
 struct ImportedKey {
     /// Its key in Redis, escaped as in a URL.
     key: String,
+    /// Its field, escaped likewise, if that key is a hash.
+    field: Option<String>,
     /// Its value.
     last: Big,
     /// How long it has left, if it expires.
@@ -78,11 +82,22 @@ struct LeftOut {
     detail: String,
 }
 
+/// What callers name `key` by.
+fn own_bytes(key: &KeyName) -> &[u8] {
+    key.in_hash().map_or(key.bytes(), |(_, field)| field)
+}
+
 impl KeyView {
-    fn new(key: &KeyName, Standing { last, ttl_ms }: Standing) -> Self {
-        let text = str::from_utf8(key.bytes()).ok();
-        let key = text.map_or_else(|| path_segment(key.bytes()), String::from);
-        Self { key, escaped: text.is_none().then_some(true), last: Big(last), ttl_ms }
+    fn new(key: &KeyName, Standing { last, is_hash, ttl_ms }: Standing) -> Self {
+        let text = str::from_utf8(own_bytes(key)).ok();
+        let key = text.map_or_else(|| path_segment(own_bytes(key)), String::from);
+        Self {
+            key,
+            escaped: text.is_none().then_some(true),
+            hash: is_hash.then_some(true),
+            last: Big(last),
+            ttl_ms,
+        }
     }
 }
 
@@ -94,13 +109,18 @@ pub async fn show_key(call: &Call<'_>) -> Outcome {
 
 pub async fn list_keys(call: &Call<'_>) -> Outcome {
     let after: Vec<u8> = percent_decode(&call.query_bytes("after")?.unwrap_or_default()).collect();
-    let after = KeyName::before(call.database()?, &after);
-    let generator = call.generator().await?;
-    let page = generator.list_keys(&after, call.limit()?).await?;
+    let (generator, database) = (call.generator().await?, call.database()?);
+    let page = match call.query_bytes("hash")? {
+        Some(hash) => {
+            let hash = (generator, KeyName::new(database.into(), &hash)?);
+            call.node().generators.list_fields(hash, &after, call.limit()?).await?
+        }
+        None => generator.list_keys(&KeyName::before(database, &after), call.limit()?).await?,
+    };
     // Most keys are their own cursors.
-    let cursor = |key: KeyName| match str::from_utf8(key.bytes()) {
+    let cursor = |key: KeyName| match str::from_utf8(own_bytes(&key)) {
         Ok(text) if !text.contains('%') => text.into(),
-        _ => path_segment(key.bytes()),
+        _ => path_segment(own_bytes(&key)),
     };
     let keys = page.keys.iter().map(|(key, standing)| KeyView::new(key, *standing)).collect();
     Ok(Reply::json(&KeyList { keys, next: page.next.map(cursor) }))
@@ -110,6 +130,7 @@ pub async fn import_keys(call: &Call<'_>) -> Outcome {
     let ImportBody { keys, dry_run } = call.body()?;
     let counter = |given: &ImportedKey| RedisCounter {
         word: percent_decode_str(&given.key).collect(),
+        field: given.field.as_ref().map(|field| percent_decode_str(field).collect()),
         last: given.last.0,
         ttl_ms: given.ttl_ms.map(|ttl_ms| ttl_ms.try_into().unwrap_or(i64::MAX)),
     };

@@ -70,6 +70,7 @@ const AFTER: Query = ("after", Parameter::Text, "The `next` of the previous page
 const KEYS: &[Query] = &[
     AFTER,
     ("limit", Parameter::Number(1, MAX_PAGE as u64), "How many keys at most. Default: 100."),
+    ("hash", Parameter::Text, "List the fields of this key, which is a hash."),
     DATABASE,
 ];
 const LEASE: &[Query] = &[

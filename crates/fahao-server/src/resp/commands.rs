@@ -32,6 +32,13 @@ pub const COMMANDS: &[(&str, Need)] = &[
     ("PERSIST", Draw),
     ("DEL", Draw),
     ("UNLINK", Draw),
+    ("HINCRBY", Draw),
+    ("HGET", LookUp),
+    ("HMGET", LookUp),
+    ("HEXISTS", LookUp),
+    ("HSET", SetKey),
+    ("HMSET", SetKey),
+    ("HSETNX", SetKey),
     ("EVAL", Entry),
     ("EVALSHA", Entry),
     ("SCRIPT", Entry),
@@ -54,6 +61,12 @@ pub const COMMANDS: &[(&str, Need)] = &[
 /// The command `name` as the table spells it, and its need.
 pub fn find(name: &[u8]) -> Option<(&'static str, Need)> {
     COMMANDS.iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(name)).copied()
+}
+
+/// Whether the command that the table spells `name` is one on keys.
+pub fn is_on_keys(name: &str) -> bool {
+    name != "FAHAO.NEXT"
+        && find(name.as_bytes()).is_some_and(|(_, need)| matches!(need, Draw | LookUp | SetKey))
 }
 
 /// What `command` needs, where the table says `need`.

@@ -2,20 +2,30 @@
 
 use std::cmp::Ordering;
 
-use fahao_core::protocol::keyed::{Command, Expiry, Only, Standing, When};
+use fahao_core::protocol::keyed::{Command, Expiry, Only, Standing, When, wrong_kind};
 use fahao_core::{Error, Result, error, refuse};
 use fahao_node::KeyReply;
+use smallvec::SmallVec;
 
-use super::Resp;
-use super::rounding::write_id;
-use super::wire::{write_bulk, write_integer, write_line, write_number};
+use super::reply::Reply;
 
 /// A command on one key or several.
 pub struct KeyCommand<'a> {
-    pub words: &'a [&'a [u8]],
-    /// What is asked of each.
-    pub command: Command,
+    pub asks: SmallVec<[Ask<'a>; 1]>,
     pub form: Form,
+}
+
+/// What is asked of one key, or of one field of it.
+pub struct Ask<'a> {
+    pub word: &'a [u8],
+    pub field: Option<&'a [u8]>,
+    pub command: Command,
+}
+
+impl KeyCommand<'_> {
+    pub fn is_on_hash(&self) -> bool {
+        self.asks.first().is_some_and(|ask| ask.field.is_some())
+    }
 }
 
 /// The form of a reply.
@@ -31,6 +41,8 @@ pub enum Form {
     Values,
     /// How many of the keys existed.
     Count,
+    /// How many did not.
+    Created,
     /// OK, or nil if a condition did not hold.
     Okay,
     /// 1, or 0 if a condition did not hold.
@@ -46,12 +58,13 @@ pub fn parse<'a>(name: &[u8], arguments: &'a [&'a [u8]]) -> Option<Result<KeyCom
     let upper = upper.get_mut(..name.len())?;
     upper.copy_from_slice(name);
     upper.make_ascii_uppercase();
-    let (first, rest) = arguments.split_at(arguments.len().min(1));
-    let set = |value: &[u8], only, expiry| Ok(Command::Set(whole(value)?, only, expiry));
-    let on_each =
-        |command, form| (!arguments.is_empty()).then_some(Ok(KeyCommand { words: arguments, command, form }));
+    let (word, rest) = arguments.split_first()?;
+    let on_each = |command, form| {
+        let asks = arguments.iter().map(|word| Ask { word, field: None, command }).collect();
+        Some(Ok(KeyCommand { asks, form }))
+    };
     let (command, form) = match (&*upper, rest) {
-        _ if first.is_empty() => return None,
+        ([b'H', ..], _) => return parse_on_hash(upper, word, rest),
         (b"MGET", _) => return on_each(Command::Read, Form::Values),
         (b"EXISTS" | b"TOUCH", _) => return on_each(Command::Read, Form::Count),
         (b"DEL" | b"UNLINK", _) => return on_each(Command::Delete, Form::Count),
@@ -84,7 +97,30 @@ pub fn parse<'a>(name: &[u8], arguments: &'a [&'a [u8]]) -> Option<Result<KeyCom
         (b"TYPE", []) => (Ok(Command::Read), Form::Type),
         _ => return None,
     };
-    Some(command.map(|command| KeyCommand { words: first, command, form }))
+    Some(command.map(|command| KeyCommand { asks: [Ask { word, field: None, command }].into(), form }))
+}
+
+fn parse_on_hash<'a>(name: &[u8], word: &'a [u8], rest: &[&'a [u8]]) -> Option<Result<KeyCommand<'a>>> {
+    // Each field comes with so many words.
+    let (size, form, command): (_, _, fn(&[u8]) -> Result<Command>) = match (name, rest.len()) {
+        (b"HINCRBY", 2) => (2, Form::Last, increment),
+        (b"HGET", 1) => (1, Form::Value, |_| Ok(Command::Read)),
+        (b"HMGET", 1..) => (1, Form::Values, |_| Ok(Command::Read)),
+        (b"HEXISTS", 1) => (1, Form::Count, |_| Ok(Command::Read)),
+        (b"HSETNX", 2) => (2, Form::Done, |value| set(value, Only::Absent, Expiry::Keep)),
+        (b"HSET" | b"HMSET", words @ 2..) if words % 2 == 0 => {
+            let form = if name == b"HSET" { Form::Created } else { Form::Okay };
+            (2, form, |value| set(value, Only::Any, Expiry::Keep))
+        }
+        _ => return None,
+    };
+    let ask =
+        |words: &[&'a [u8]]| Ok(Ask { word, field: Some(words[0]), command: command(words[size - 1])? });
+    Some(rest.chunks(size).map(ask).collect::<Result<_>>().map(|asks| KeyCommand { asks, form }))
+}
+
+fn set(value: &[u8], only: Only, expiry: Expiry) -> Result<Command> {
+    Ok(Command::Set(whole(value)?, only, expiry))
 }
 
 fn never_falls() -> Error {
@@ -106,7 +142,7 @@ fn integer(word: &[u8]) -> Result<i64> {
     })
 }
 
-pub fn whole(word: &[u8]) -> Result<u64> {
+fn whole(word: &[u8]) -> Result<u64> {
     let number = integer(word)?;
     number.try_into().map_err(|_| error!(BadRequest, "a counter holds a whole number from 0, not {number}"))
 }
@@ -174,35 +210,35 @@ fn set_options(options: &[&[u8]]) -> Result<(Only, Expiry, Form)> {
     Ok((only, expiry.unwrap_or(Expiry::Never), form))
 }
 
-impl Resp {
-    /// Writes the reply in `form` to a command that has had `replies`, one for each of its keys.
-    pub(super) fn write_key_reply(&self, form: Form, replies: &[KeyReply], output: &mut Vec<u8>) {
-        let value = |reply: &KeyReply, output: &mut Vec<u8>| match reply.before {
-            Some(Standing { last, .. }) => write_bulk(itoa::Buffer::new().format(last).as_bytes(), output),
-            None => self.write_nil(output),
+impl Form {
+    /// The reply to a command that has had `replies`, one for each of its asks.
+    pub fn reply(self, replies: &[KeyReply]) -> Result<Reply> {
+        let value = |reply: &KeyReply| match reply.before {
+            Some(Standing { last, is_hash: false, .. }) => Reply::Digits(last),
+            _ => Reply::Nil,
         };
-        let Some(first @ KeyReply { before, is_done, last }) = replies.first() else { return };
-        match form {
-            Form::Last => write_id(b"a key", *last, output),
-            Form::Text if before.is_none() => write_bulk(b"", output),
-            Form::Value | Form::Text => value(first, output),
-            Form::Values => {
-                write_number(b'*', replies.len() as u64, output);
-                replies.iter().for_each(|reply| value(reply, output));
+        let count = |existed| replies.iter().filter(|reply| reply.before.is_some() == existed).count() as i64;
+        let Some(first @ KeyReply { before, is_done, last }) = replies.first() else { return Ok(Reply::Nil) };
+        let is_hash = before.is_some_and(|before| before.is_hash);
+        Ok(match self {
+            Self::Last | Self::Text | Self::Value if is_hash => {
+                return Err(wrong_kind(&"that you named", "a hash"));
             }
-            Form::Count => write_number(
-                b':',
-                replies.iter().filter(|reply| reply.before.is_some()).count() as u64,
-                output,
-            ),
-            Form::Okay if *is_done => write_line(b'+', "OK", output),
-            Form::Okay => self.write_nil(output),
-            Form::Done => write_number(b':', u64::from(*is_done), output),
-            Form::Ttl(unit) => {
+            Self::Last => Reply::Id(*last),
+            Self::Text if before.is_none() => Reply::Bulk(Vec::new()),
+            Self::Value | Self::Text => value(first),
+            Self::Values => Reply::Array(replies.iter().map(value).collect()),
+            Self::Count => Reply::Integer(count(true)),
+            Self::Created => Reply::Integer(count(false)),
+            Self::Okay if *is_done => Reply::Status("OK".into()),
+            Self::Okay => Reply::Nil,
+            Self::Done => Reply::Integer((*is_done).into()),
+            Self::Ttl(unit) => {
                 let ttl = before.map(|before| before.ttl_ms.map_or(-1, |ttl_ms| (ttl_ms + unit / 2) / unit));
-                write_integer(ttl.unwrap_or(-2), output);
+                Reply::Integer(ttl.unwrap_or(-2))
             }
-            Form::Type => write_line(b'+', if before.is_some() { "string" } else { "none" }, output),
-        }
+            Self::Type if is_hash => Reply::Status("hash".into()),
+            Self::Type => Reply::Status(if before.is_some() { "string" } else { "none" }.into()),
+        })
     }
 }

@@ -1,9 +1,12 @@
 //! The Redis front end.
 
 mod commands;
+mod job;
 mod keys;
+mod lua;
+mod multi;
 mod pipeline;
-mod rounding;
+mod reply;
 mod scripts;
 mod session;
 mod wire;
@@ -16,7 +19,7 @@ use fahao_core::delivery::Request;
 use fahao_core::keys::KeyName;
 use fahao_core::{Code, Error, Result, error, refuse};
 
-pub use self::rounding::ROUNDING;
+pub use self::scripts::Scripts;
 use crate::app::App;
 use crate::net::{Protocol, Step, copies};
 use crate::service::{Anonymous, Caller, Need, Recent, Source};
@@ -35,8 +38,9 @@ pub struct Resp {
     database: u8,
     is_resp3: bool,
     client_name: Option<String>,
-    /// The commands since MULTI, which some clients wrap every pipeline in, as they were sent.
-    queued: Option<Vec<u8>>,
+    /// Whether the client rounds large integers, if it has said which it is.
+    rounds: Option<bool>,
+    queued: Option<multi::Queue>,
 }
 
 impl Protocol for Resp {
@@ -44,8 +48,8 @@ impl Protocol for Resp {
     const IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
     fn new(app: Arc<App>, _: SocketAddr) -> Self {
-        let (token, caller, recent, client_name, queued) = Default::default();
-        Self { app, token, caller, recent, database: 0, is_resp3: false, client_name, queued }
+        let (token, caller, recent, client_name, rounds, queued) = Default::default();
+        Self { app, token, caller, recent, database: 0, is_resp3: false, client_name, rounds, queued }
     }
 
     fn is_stranger(&self) -> bool {
@@ -53,7 +57,8 @@ impl Protocol for Resp {
     }
 
     fn held_bytes(&self) -> usize {
-        self.queued.as_ref().map_or(0, Vec::capacity) + self.client_name.as_ref().map_or(0, String::len)
+        self.queued.as_ref().map_or(0, |queue| queue.sent.capacity())
+            + self.client_name.as_ref().map_or(0, String::len)
     }
 
     async fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Step {
@@ -74,7 +79,8 @@ impl Protocol for Resp {
             && self.queued.is_none()
         {
             // The hot path: IDs that are at hand.
-            let (count, write) = (copies(input, length), |id| rounding::write_id(name, id, output));
+            let (count, rounds) = (copies(input, length), self.rounds);
+            let write = |id| reply::write_id(id, rounds, output);
             let caller = (self.token.as_deref(), Source::Program);
             let mut answered = self.app.service.try_next(name, caller, &mut self.recent, count, write);
             if answered == 0 && count > 1 {
@@ -116,7 +122,7 @@ impl Resp {
             service.integers(name, &caller, count as u64).await
         };
         match drawn.await {
-            Ok(ids) => ids.into_iter().for_each(|id| rounding::write_id(name.as_bytes(), id, output)),
+            Ok(ids) => ids.into_iter().for_each(|id| reply::write_id(id, self.rounds, output)),
             // Each would wait as long again.
             Err(error) if error.code() == Code::StoreUnavailable => {
                 (0..count).for_each(|_| self.write_error(&error, output));
@@ -189,20 +195,5 @@ impl Resp {
             self.authorize(Need::Entry, "").await?;
         }
         found.ok_or_else(|| session::unserved(&String::from_utf8_lossy(name).to_ascii_uppercase()))
-    }
-
-    fn write_error(&self, error: &Error, output: &mut Vec<u8>) {
-        // Clients know the first two words, and raise their own errors for them.
-        let word = match error.code() {
-            Code::Unauthorized => "NOAUTH",
-            Code::Forbidden => "NOPERM",
-            _ => "ERR",
-        };
-        self.app.count(error.code());
-        wire::write_line(b'-', &format!("{word} {error}"), output);
-    }
-
-    fn write_nil(&self, output: &mut Vec<u8>) {
-        output.extend_from_slice(if self.is_resp3 { b"_\r\n" } else { b"$-1\r\n" });
     }
 }

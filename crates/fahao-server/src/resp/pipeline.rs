@@ -5,16 +5,19 @@ use std::sync::Arc;
 use fahao_core::keys::KeyName;
 use fahao_core::protocol::keyed::Command;
 use fahao_core::{Code, Error, Result, error};
-use fahao_node::{Generator, KeyReply};
+use fahao_node::Generator;
 
 use super::Resp;
 use super::commands::need_of;
-use super::keys::{self, Form, KeyCommand};
-use super::rounding::write_id;
+use super::job::Step;
+use super::keys::{self, Ask, Form, KeyCommand};
+use super::reply::Reply;
 use crate::service::{KEYS_HINT, Need, Target};
 
-/// How many keys of one connection go together.
+/// How many keys of one connection go together,
 const MOST_KEYS: usize = 1024;
+/// and how many words of commands on hashes.
+const MOST_HASH_WORDS: usize = 512;
 
 /// A command whose keys have been looked up.
 enum Planned<'a> {
@@ -24,20 +27,30 @@ enum Planned<'a> {
     Increment(&'a str, u64),
 }
 
+fn no_key(name: &[u8]) -> Error {
+    let name = String::from_utf8_lossy(name);
+    error!(BadRequest, "{name:?} is a sequence and no key, so only INCR, INCRBY and FAHAO.NEXT apply to it")
+}
+
 impl Resp {
     /// Answers the commands on keys with which `commands` begin, and returns how many those are.
     pub(super) async fn run_on_keys<'a, C: AsRef<[&'a [u8]]>>(
         &self,
-        commands: impl Iterator<Item = C>,
+        mut commands: impl Iterator<Item = C>,
         output: &mut Vec<u8>,
     ) -> usize {
         let (mut asks, mut planned) = (Vec::new(), Vec::new());
         let mut increment = None;
-        for words in commands {
-            let Some((name, rest)) = words.as_ref().split_first() else { break };
-            let (Ok((_, need)), Some(command)) = (self.admit(name).await, keys::parse(name, rest)) else {
+        while let Some(words) = commands.next() {
+            let Some((need, command)) = self.on_keys(words.as_ref()).await else { break };
+            if command.as_ref().is_ok_and(KeyCommand::is_on_hash) {
+                if planned.is_empty() {
+                    drop(command);
+                    return Box::pin(self.run_on_hashes(std::iter::once(words).chain(commands), output))
+                        .await;
+                }
                 break;
-            };
+            }
             let asked = asks.len();
             match async { self.plan(command?, need, &mut asks).await }.await {
                 Ok(Planned::Keys(count, form)) => planned.push(Ok((count, form))),
@@ -58,64 +71,74 @@ impl Resp {
         let service = &self.app.service;
         let mut replies = service.command_keys(&self.caller, asks).await.into_iter();
         for planned in planned {
-            let written = planned.and_then(|(count, form)| {
+            let reply = planned.and_then(|(count, form)| {
                 let replies: smallvec::SmallVec<[_; 1]> = replies.by_ref().take(count).collect();
-                let replies: smallvec::SmallVec<[_; 1]> = replies.into_iter().collect::<Result<_>>()?;
-                self.write_key_reply(form, &replies, output);
-                Ok(())
+                form.reply(&replies.into_iter().collect::<Result<smallvec::SmallVec<[_; 1]>>>()?)
             });
-            written.unwrap_or_else(|error| self.write_error(&error, output));
+            self.write(&reply.unwrap_or_else(Reply::from), output);
         }
         if let Some((name, count)) = increment {
-            match service.last_of_run(&name, &self.caller, count).await {
-                Ok(id) => write_id(name.as_bytes(), id, output),
-                Err(error) => self.write_error(&self.with_hint(error), output),
-            }
+            let last = service.last_of_run(&name, &self.caller, count).await;
+            self.write(&last.map_or_else(|error| self.with_hint(error).into(), Reply::Id), output);
         }
         answered
     }
 
-    /// Runs one command by itself, and returns its reply unwritten.
-    pub(super) async fn run_on_key(&self, word: &[u8], command: Command, form: Form) -> Result<KeyReply> {
-        let (service, mut asks) = (&self.app.service, Vec::new());
-        match self
-            .plan(
-                KeyCommand { words: &[word], command, form },
-                if matches!(command, Command::Set(..)) { Need::SetKey } else { Need::Draw },
-                &mut asks,
-            )
-            .await?
-        {
-            Planned::Keys(..) => {
-                service.command_keys(&self.caller, asks).await.pop().ok_or_else(fahao_runtime::stopped)?
-            }
-            Planned::Increment(name, count) => {
-                let last = service.last_of_run(name, &self.caller, count).await;
-                Ok(KeyReply {
-                    before: None,
-                    is_done: true,
-                    last: last.map_err(|error| self.with_hint(error))?,
-                })
+    /// The same for commands on hashes, each of which is atomic. Neighbours in one store share a transaction.
+    async fn run_on_hashes<'a, C: AsRef<[&'a [u8]]>>(
+        &self,
+        commands: impl Iterator<Item = C>,
+        output: &mut Vec<u8>,
+    ) -> usize {
+        let (mut job, mut store, mut count, mut size) = (self.new_job(), None, 0, 0);
+        for words in commands {
+            let words = words.as_ref();
+            let Some((need, Ok(command))) = self.on_keys(words).await else { break };
+            let (true, Some(Ask { word, .. })) = (command.is_on_hash(), command.asks.first()) else { break };
+            let need =
+                command.asks.iter().map(|ask| need_of(ask.command, need)).max_by_key(|need| need.role());
+            let named = async {
+                let names =
+                    self.names(&[word], need.unwrap_or(Need::SetKey)).await?.ok_or_else(|| no_key(word))?;
+                let stores = names.values().map(|(generator, key)| generator.store_of(key));
+                Ok((stores.collect::<Result<Vec<_>>>()?, names))
+            };
+            match named.await {
+                Ok((stores, names))
+                    if count == 0
+                        || (size + words.len() <= MOST_HASH_WORDS && store.as_ref() == Some(&stores)) =>
+                {
+                    (store, count, size) = (Some(stores), count + 1, size + words.len());
+                    job.add(Step::Command(words.iter().map(|word| word.to_vec()).collect()), names);
+                }
+                Err(error) if count == 0 => {
+                    self.write_error(&error, output);
+                    return 1;
+                }
+                _ => break,
             }
         }
+        let replies = job.run().await.unwrap_or_else(|error| vec![error.into(); count]);
+        replies.iter().for_each(|reply| self.write(reply, output));
+        count
+    }
+
+    /// The command in `words` with its need, if it is one on keys from a caller who is let in.
+    async fn on_keys<'a>(&self, words: &'a [&'a [u8]]) -> Option<(Need, Result<KeyCommand<'a>>)> {
+        let (name, arguments) = words.split_first()?;
+        let command = keys::parse(name, arguments)?;
+        Some((self.admit(name).await.ok()?.1, command))
     }
 
     async fn plan<'a>(
         &'a self,
-        KeyCommand { words, command, form }: KeyCommand<'a>,
+        KeyCommand { asks: own, form }: KeyCommand<'a>,
         need: Need,
         asks: &mut Vec<(Arc<Generator>, KeyName, Command)>,
     ) -> Result<Planned<'a>> {
-        let need = need_of(command, need);
-        for word in words {
-            match self
-                .app
-                .service
-                .target(word, self.database, &self.caller, need)
-                .await
-                .map_err(|error| self.with_hint(error))?
-            {
-                Target::Key(generator, key) => asks.push((generator, key, command)),
+        for Ask { word, command, .. } in &own {
+            match self.target(word, need_of(*command, need)).await? {
+                Target::Key(generator, key) => asks.push((generator, key, *command)),
                 Target::Sequence(name) if form == Form::Last => {
                     return Ok(Planned::Increment(name, command.count()));
                 }
@@ -127,14 +150,19 @@ impl Resp {
                         .open(name)
                         .await
                         .map_err(|error| self.with_hint(error))?;
-                    return Err(error!(
-                        BadRequest,
-                        "{name:?} is a sequence and no key, so only INCR, INCRBY and FAHAO.NEXT apply to it"
-                    ));
+                    return Err(no_key(word));
                 }
             }
         }
-        Ok(Planned::Keys(words.len(), form))
+        Ok(Planned::Keys(own.len(), form))
+    }
+
+    pub(super) async fn target<'a>(&'a self, word: &'a [u8], need: Need) -> Result<Target<'a>> {
+        self.app
+            .service
+            .target(word, self.database, &self.caller, need)
+            .await
+            .map_err(|error| self.with_hint(error))
     }
 
     fn with_hint(&self, error: Error) -> Error {

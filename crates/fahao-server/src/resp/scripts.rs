@@ -1,113 +1,97 @@
-//! The scripts that Redisson sends for its counters. fahao runs no Lua: it knows each of them by its
-//! SHA-1 digest, and answers with commands on keys.
-//!
-//! Refusing them would not do, since `RIdGenerator.nextId` answers every error by trying again.
+//! `EVAL`, `EVALSHA` and `SCRIPT`, and the scripts that a node remembers.
 
-use fahao_core::protocol::keyed::{Command, Expiry, Only};
-use fahao_core::{Code, Result};
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 
-use super::keys::{self, Form, whole};
+use fahao_core::{Result, error, refuse};
+use parking_lot::Mutex;
+
+use super::job::Step;
+use super::reply::Reply;
 use super::session::unserved;
-use super::wire::{write_bulk, write_number};
-use super::{Resp, number};
-use crate::service::Target;
+use super::{Resp, lua, number};
 
-#[derive(Clone, Copy)]
-enum Script {
-    /// This command on each key, answered with whether it changed any.
-    OnEach(&'static str),
-    /// Gives a generator its first ID and the size of its blocks, unless it has them.
-    InitGenerator,
-    /// Takes a generator's next block.
-    NextBlock,
+/// How many scripts are remembered, in how many bytes. A client sends one again that has been forgotten.
+const MOST_SCRIPTS: usize = 1000;
+const MOST_BYTES: usize = 4 << 20;
+
+/// What all connections share of scripts.
+#[derive(Default)]
+pub struct Scripts {
+    known: Mutex<Known>,
+    /// Scripts that are not quick run one at a time.
+    pub(super) slow_turn: Arc<tokio::sync::Mutex<()>>,
 }
 
-const DIGESTS: [(&str, Script); 7] = [
-    ("3fd750e0b43af99dbd223e5523718f18cded3664", Script::OnEach("PEXPIRE")),
-    ("71dee1cdc1c23a6aa34dd4a3bbfb2b6dfb3f72cb", Script::OnEach("PEXPIREAT")),
-    // The same two in Redisson 3.16, where they take no condition.
-    ("3adcab8843f28538b47f67950913e2a88189dddd", Script::OnEach("PEXPIRE")),
-    ("54484c7fdba50e06e5d89f6f23fe261a74d742c5", Script::OnEach("PEXPIREAT")),
-    ("3e87b23af056c9bbfa98cb959044b3cb917003b9", Script::OnEach("PERSIST")),
-    ("3c1028765bf9c80606aa6fce12132bf9e3d5a9a1", Script::InitGenerator),
-    ("e57ac7b74498ebd39874c49d73184be9513f8789", Script::NextBlock),
-];
-
-/// Redisson's size for the blocks of a generator that was given none.
-const DEFAULT_BLOCK: u64 = 5000;
-
-fn with_digest(digest: &[u8]) -> Option<(&'static str, Script)> {
-    DIGESTS.into_iter().find(|(known, _)| known.as_bytes().eq_ignore_ascii_case(digest))
+#[derive(Default)]
+struct Known {
+    by_digest: HashMap<String, Arc<[u8]>>,
+    /// Oldest first.
+    digests: VecDeque<String>,
+    bytes: usize,
 }
 
-fn with_text(text: &[u8]) -> Option<(&'static str, Script)> {
-    with_digest(sha1_smol::Sha1::from(text).digest().to_string().as_bytes())
-}
+impl Scripts {
+    fn get(&self, digest: &[u8]) -> Option<Arc<[u8]>> {
+        self.known.lock().by_digest.get(&String::from_utf8_lossy(digest).to_ascii_lowercase()).cloned()
+    }
 
-fn set_if_absent(last: u64) -> Command {
-    Command::Set(last, Only::Absent, Expiry::Never)
+    /// Remembers `text` if it compiles, and returns it with its digest.
+    fn load(&self, text: &[u8]) -> Result<(String, Arc<[u8]>)> {
+        let digest = sha1_smol::Sha1::from(text).digest().to_string();
+        // Two texts can be made to have one digest.
+        if let Some(known) = self.get(digest.as_bytes()) {
+            return Ok((digest, if *known == *text { known } else { text.into() }));
+        }
+        lua::check(text)?;
+        let (Known { by_digest, digests, bytes }, text) = (&mut *self.known.lock(), Arc::<[u8]>::from(text));
+        if by_digest.insert(digest.clone(), text.clone()).is_none() {
+            digests.push_back(digest.clone());
+            *bytes += text.len();
+        }
+        while let Some(oldest) =
+            digests.pop_front_if(|_| by_digest.len() > MOST_SCRIPTS || *bytes > MOST_BYTES)
+        {
+            *bytes -= by_digest.remove(&oldest).map_or(0, |text| text.len());
+        }
+        Ok((digest, text))
+    }
 }
 
 impl Resp {
-    /// `EVAL text count key… argument…`, `EVALSHA digest count key… argument…` or `SCRIPT LOAD text`
-    pub(super) async fn script(&self, command: &str, words: &[&[u8]], output: &mut Vec<u8>) -> Result<()> {
-        let refusal = || unserved(command);
-        let (known, count, rest) = match (command, words) {
-            ("SCRIPT", [load, text]) if load.eq_ignore_ascii_case(b"LOAD") => {
-                write_bulk(with_text(text).ok_or_else(refusal)?.0.as_bytes(), output);
-                return Ok(());
-            }
-            ("EVAL", [text, count, rest @ ..]) => (with_text(text), count, rest),
-            ("EVALSHA", [digest, count, rest @ ..]) => (with_digest(digest), count, rest),
-            _ => return Err(refusal()),
-        };
-        let (_, script) = known.ok_or_else(refusal)?;
+    /// `EVAL text count key… argument…` or `EVALSHA digest count key… argument…`, or else the reply to it.
+    pub(super) fn evaluation(&self, command: &str, words: &[&[u8]]) -> std::result::Result<Step, Reply> {
+        let [script, count, rest @ ..] = words else { return Err(unserved(command).into()) };
         let count = usize::try_from(number("the count of keys", count)?).ok();
-        let (names, arguments) = count.and_then(|count| rest.split_at_checked(count)).ok_or_else(refusal)?;
-        match (script, names, arguments) {
-            (Script::OnEach(name), [_] | [_, _], _) => {
-                let mut has_changed = false;
-                for key in names {
-                    // An empty argument stands for no condition.
-                    let options = arguments.iter().filter(|argument| !argument.is_empty());
-                    let words: Vec<_> = [key].into_iter().chain(options).copied().collect();
-                    let command = keys::parse(name.as_bytes(), &words).ok_or_else(refusal)??.command;
-                    has_changed |= self.run_on_key(key, command, Form::Done).await?.is_done;
-                }
-                write_number(b':', has_changed.into(), output);
-            }
-            (Script::InitGenerator, [key, size_key], [first, size]) => {
-                let (last, size) = (whole(first)?.saturating_sub(1), whole(size)?);
-                self.run_on_key(key, set_if_absent(last), Form::Done).await?;
-                let reply = self.run_on_key(size_key, set_if_absent(size), Form::Done).await?;
-                self.write_key_reply(Form::Done, &[reply], output);
-            }
-            // In Redis the key holds the generator's next ID. Here it holds the last, as for INCR, so that
-            // other callers of the same key get none of the generator's IDs.
-            (Script::NextBlock, [key, size_key], []) => {
-                let size = self.block_size(key, size_key).await?;
-                let last = self.run_on_key(key, Command::Add(size), Form::Last).await?.last;
-                write_number(b'*', 2, output);
-                write_number(b':', last - (size - 1), output);
-                write_number(b':', size, output);
-            }
-            _ => return Err(refusal()),
-        }
-        Ok(())
+        let (keys, arguments) = count.and_then(|count| rest.split_at_checked(count)).ok_or_else(|| {
+            error!(BadRequest, "the count of keys is above that of the arguments, {}", rest.len())
+        })?;
+        let forgotten = || Reply::Failure("NOSCRIPT No matching script. Please use EVAL.".into());
+        let text = match command {
+            "EVAL" => self.app.scripts.load(script)?.1,
+            _ => self.app.scripts.get(script).ok_or_else(forgotten)?,
+        };
+        let [keys, arguments] =
+            [keys, arguments].map(|words| words.iter().map(|word| word.to_vec()).collect());
+        Ok(Step::Script { text, keys, arguments })
     }
 
-    /// A sequence, whose IDs need not be consecutive, gives one at a time. So does a key whose size
-    /// has nowhere to be kept.
-    async fn block_size(&self, key: &[u8], size_key: &[u8]) -> Result<u64> {
-        if let Target::Sequence(_) =
-            self.app.service.target(key, self.database, &self.caller, crate::service::Need::Draw).await?
-        {
-            return Ok(1);
-        }
-        match self.run_on_key(size_key, set_if_absent(DEFAULT_BLOCK), Form::Done).await {
-            Ok(reply) => Ok(reply.last.max(1)),
-            Err(error) if matches!(error.code(), Code::UnknownSequence | Code::Forbidden) => Ok(1),
-            Err(error) => Err(error),
-        }
+    /// `SCRIPT LOAD text`, `SCRIPT EXISTS digest…` or `SCRIPT FLUSH`
+    pub(super) fn script(&self, words: &[&[u8]]) -> Result<Reply> {
+        let (scripts, action) = (&self.app.scripts, words.first().map(|word| word.to_ascii_uppercase()));
+        Ok(match (action.as_deref().unwrap_or_default(), words.get(1..).unwrap_or_default()) {
+            (b"LOAD", [text]) => Reply::Bulk(scripts.load(text)?.0.into()),
+            (b"EXISTS", digests @ [_, ..]) => Reply::Array(
+                digests.iter().map(|digest| Reply::Integer(scripts.get(digest).is_some().into())).collect(),
+            ),
+            (b"FLUSH", [] | [_]) => {
+                *scripts.known.lock() = Known::default();
+                Reply::Status("OK".into())
+            }
+            _ => refuse!(
+                BadRequest,
+                "use SCRIPT LOAD, EXISTS or FLUSH; a script that runs too long stops by itself"
+            ),
+        })
     }
 }

@@ -1,19 +1,17 @@
 //! What Redis clients send besides asking for IDs: greetings, authentication and transactions.
 
 use fahao_core::keys::check_database;
-use fahao_core::{Code, Error, error};
+use fahao_core::{Code, Error, Result, error};
 
 use super::commands::COMMANDS;
+use super::reply::{Reply, rounds};
 use super::wire::{write_bulk, write_line, write_number};
 use super::{Resp, number};
-use crate::net::{Protocol, Purpose, Share};
+use crate::net::Protocol;
 use crate::service::Source;
 
 /// The release whose handshake this front end follows. Clients choose their features by it.
 const REDIS_VERSION: &str = "7.0.0";
-/// The commands between MULTI and EXEC, as they are sent.
-const MAX_QUEUED_BYTES: usize = 128 * 1024;
-const MAX_TRANSACTION_REPLY_BYTES: usize = 8 << 20;
 
 fn ok(output: &mut Vec<u8>) {
     write_line(b'+', "OK", output);
@@ -22,10 +20,11 @@ fn ok(output: &mut Vec<u8>) {
 /// The refusal of `command`, with what to use in its place.
 pub fn unserved(command: &str) -> Error {
     let instead = match command {
-        "EVAL" | "EVALSHA" | "EVAL_RO" | "EVALSHA_RO" | "SCRIPT" | "FCALL" | "FCALL_RO" | "FUNCTION" => {
-            "fahao runs no scripts, and has no locks or compare-and-set; send INCR or INCRBY, and EXPIRE after it if need be, or use a sequence with reset"
+        "EVAL_RO" | "EVALSHA_RO" | "FCALL" | "FCALL_RO" | "FUNCTION" => "send the script with EVAL",
+        "WATCH" => "compare and set in a script, or use INCRBY, or SET, which only raises",
+        "CLUSTER" | "SENTINEL" | "READONLY" | "READWRITE" | "ASKING" => {
+            "fahao is no Cluster or Sentinel, and every node serves every key; connect plainly, as to a single Redis"
         }
-        "WATCH" => "fahao has no compare-and-set; use INCRBY, or SET, which only raises",
         "KEYS" | "SCAN" | "DBSIZE" => "list keys with `fahao sequence keys NAME`",
         "FLUSHDB" | "FLUSHALL" => "that would repeat every number; DEL single keys, or use a new sequence",
         "GETDEL" => {
@@ -33,9 +32,12 @@ pub fn unserved(command: &str) -> Error {
         }
         "GETRANGE" => "read the whole counter, with GET or GETRANGE key 0 -1",
         "EXPIRETIME" | "PEXPIRETIME" => "ask for the time that is left, with TTL or PTTL",
-        "HINCRBY" => "fahao has no hashes; count under a key such as hash:field with INCRBY",
+        "HGETALL" | "HKEYS" | "HVALS" | "HLEN" | "HSCAN" => {
+            "list fields with `fahao sequence keys NAME --hash KEY`"
+        }
+        "HDEL" => "a field never starts over by itself; DEL or EXPIRE the whole hash",
         _ => {
-            "fahao serves INCR, INCRBY and FAHAO.NEXT, and on keys GET, MGET, EXISTS, SET, DEL, EXPIRE and TTL"
+            "fahao serves INCR, INCRBY and FAHAO.NEXT, and on keys GET, MGET, EXISTS, SET, DEL, EXPIRE, TTL, HINCRBY, HGET, HSET and EVAL"
         }
     };
     let shown: String = command.chars().take(32).collect();
@@ -58,71 +60,42 @@ impl Resp {
             self.write_error(&error, output);
             return true;
         }
-        match (command.as_str(), &mut self.queued) {
-            ("QUIT", _) => ok(output),
-            ("MULTI", queued @ None) => {
-                *queued = Some(Vec::new());
+        match (command.as_str(), self.queued.is_some()) {
+            ("QUIT", _) => {
                 ok(output);
-                return true;
+                return false;
             }
-            ("EXEC" | "DISCARD", Some(_)) => {
-                let queued = self.queued.take().unwrap_or_default();
-                if command == "EXEC" {
-                    self.execute(&queued, output).await
-                } else {
-                    ok(output)
-                }
-                return true;
+            ("MULTI", true) => self.write_error(&error!(BadRequest, "MULTI calls can not be nested"), output),
+            ("EXEC" | "DISCARD", false) => {
+                self.write_error(&error!(BadRequest, "{command} without MULTI"), output)
             }
-            (_, Some(queued)) => {
-                if queued.len() + sent.len() <= MAX_QUEUED_BYTES {
-                    queued.extend_from_slice(sent);
-                    write_line(b'+', "QUEUED", output);
-                    return true;
-                }
-                let full =
-                    error!(BadRequest, "a transaction has at most 128 KiB; use FAHAO.NEXT with a count");
-                self.refuse(413, full, output);
+            ("MULTI" | "DISCARD", is_queuing) => {
+                self.queued = (!is_queuing).then(Default::default);
+                ok(output);
             }
-            _ => {
-                self.run(words, output).await;
-                return true;
+            ("EXEC", true) => {
+                let queue = self.queued.take().unwrap_or_default();
+                self.execute(queue, output).await;
             }
+            (_, true) => {
+                return self
+                    .enqueue(words, sent, output)
+                    .map_err(|full| self.refuse(413, full, output))
+                    .is_ok();
+            }
+            (_, false) => self.run(words, output).await,
         }
-        false
+        true
     }
 
-    /// Runs the commands in turn. They are not isolated, so others may draw in between.
-    async fn execute(&mut self, mut queued: &[u8], output: &mut Vec<u8>) {
-        let next = || {
-            let (words, length) = super::wire::parse(queued).ok()??;
-            queued = &queued[length..];
-            Some(words)
-        };
-        let commands: Vec<_> = std::iter::from_fn(next).collect();
-        write_number(b'*', commands.len() as u64, output);
-        let mut rest = &commands[..];
-        while let Some(first) = rest.first() {
-            let mut answered = 1;
-            let earlier = self.app.service.budget.reserve(Purpose::Replies, output.len(), Share::Small);
-            if let Err(full) = &earlier {
-                self.write_error(full, output);
-            } else if output.len() > MAX_TRANSACTION_REPLY_BYTES {
-                let full =
-                    error!(Overloaded, "this transaction's reply has passed 8 MiB; ask for fewer IDs in one");
-                self.write_error(&full, output);
-            } else {
-                match self.run_on_keys(rest.iter(), output).await {
-                    0 => self.run(first, output).await,
-                    count => answered = count,
-                }
-            }
-            rest = &rest[answered..];
-        }
+    pub(super) fn select(&mut self, arguments: &[&[u8]]) -> Result<Reply> {
+        let [database] = arguments else { return Err(unserved("SELECT")) };
+        self.database = check_database(number("the DB index", database)?)?;
+        Ok(Reply::Status("OK".into()))
     }
 
     /// Runs a command that is none on keys.
-    async fn run(&mut self, words: &[&[u8]], output: &mut Vec<u8>) {
+    pub(super) async fn run(&mut self, words: &[&[u8]], output: &mut Vec<u8>) {
         let texts: Vec<_> = words.iter().map(|word| String::from_utf8_lossy(word)).collect();
         let texts: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
         let Some((_, arguments)) = texts.split_first() else { return };
@@ -137,18 +110,12 @@ impl Resp {
                     .await
                     .unwrap_or_else(|error| self.write_error(&error, output));
             }
-            (command @ ("EVAL" | "EVALSHA" | "SCRIPT"), arguments) => {
-                self.script(command, arguments, output)
-                    .await
-                    .unwrap_or_else(|error| self.write_error(&error, output));
+            ("EVAL" | "EVALSHA", arguments) => self.write(&self.evaluate(command, arguments).await, output),
+            ("SCRIPT", arguments) => self.write(&self.script(arguments).unwrap_or_else(Reply::from), output),
+            ("SELECT", arguments) => {
+                let reply = self.select(arguments).unwrap_or_else(Reply::from);
+                self.write(&reply, output);
             }
-            ("SELECT", [database]) => match number("the DB index", database).and_then(check_database) {
-                Ok(database) => {
-                    self.database = database;
-                    ok(output);
-                }
-                Err(error) => self.write_error(&error, output),
-            },
             (command, _) => self.converse(command, arguments, output).await,
         }
     }
@@ -163,6 +130,10 @@ impl Resp {
                     ok(output);
                 }
             }
+            ("CLIENT", "SETINFO", [_, what, library]) if what.eq_ignore_ascii_case("LIB-NAME") => {
+                self.rounds = Some(rounds(library));
+                ok(output);
+            }
             ("CLIENT", "SETINFO" | "NO-EVICT" | "NO-TOUCH", _) | ("UNWATCH", ..) => ok(output),
             ("CLIENT", "SETNAME", [_, name]) => {
                 self.client_name = Some((*name).into());
@@ -170,7 +141,7 @@ impl Resp {
             }
             ("CLIENT", "GETNAME", _) => match &self.client_name {
                 Some(name) => write_bulk(name.as_bytes(), output),
-                None => self.write_nil(output),
+                None => self.write(&Reply::Nil, output),
             },
             ("CLIENT", "ID", _) | ("COMMAND", "COUNT", _) => write_number(b':', 0, output),
             ("COMMAND", "LIST", _) => {

@@ -6,7 +6,7 @@ use fahao_core::notation::instant;
 use fahao_core::record::Terms;
 use fahao_core::token::{Rights, Role};
 use fahao_core::{Error, Result, error};
-use fahao_node::{Holder, Viewer};
+use fahao_node::{Generator, Holder, Viewer};
 
 use super::Service;
 
@@ -97,6 +97,10 @@ impl Caller {
         if let Token::Known(holder) = &self.token { Some(holder) } else { None }
     }
 
+    pub fn shared_holder(&self) -> Option<Arc<Holder>> {
+        if let Token::Known(holder) = &self.token { Some(holder.clone()) } else { None }
+    }
+
     pub fn rights(&self) -> Option<&Rights> {
         self.holder().map(|holder| &holder.rights)
     }
@@ -176,10 +180,7 @@ impl Service {
 
     /// Succeeds if `caller` meets `need` on the sequence `name`. The sequence is looked up only if that matters.
     pub async fn authorize(&self, caller: &Caller, need: Need, name: &str) -> Result<()> {
-        let allows = |terms| match caller.token {
-            Token::Expired(_) => Some(need == Need::Nothing),
-            _ => self.anonymous.allows((caller.rights(), caller.source), need, name, terms),
-        };
+        let allows = |terms| self.allows(caller, need, name, terms);
         let is_allowed = match (allows(None), need) {
             (Some(is_allowed), _) => Some(is_allowed),
             (None, Need::Decode) => allows(Some(Box::pin(self.node.generators.decoder(name)).await?.terms())),
@@ -187,6 +188,19 @@ impl Service {
             (None, _) => allows(Some(self.node.generators.open(name).await?.terms())),
         };
         if is_allowed == Some(true) { Ok(()) } else { Err(self.refusal(caller, need, name)) }
+    }
+
+    /// The same on a sequence that is at hand.
+    pub fn authorize_on(&self, caller: &Caller, need: Need, generator: &Generator) -> Result<()> {
+        let is_allowed = self.allows(caller, need, generator.name(), Some(generator.terms()));
+        if is_allowed == Some(true) { Ok(()) } else { Err(self.refusal(caller, need, generator.name())) }
+    }
+
+    fn allows(&self, caller: &Caller, need: Need, name: &str, terms: Option<Terms>) -> Option<bool> {
+        match caller.token {
+            Token::Expired(_) => Some(need == Need::Nothing),
+            _ => self.anonymous.allows((caller.rights(), caller.source), need, name, terms),
+        }
     }
 
     #[cold]

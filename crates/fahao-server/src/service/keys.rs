@@ -12,7 +12,7 @@ use super::{Caller, Charge, Need, Service};
 use crate::net::{Purpose, Share};
 
 /// What a command on a key takes on its way to the store and back, besides a few copies of the key.
-const ASK_BYTES: usize = 400;
+pub const ASK_BYTES: usize = 400;
 
 /// What a Redis client has named.
 pub enum Target<'a> {

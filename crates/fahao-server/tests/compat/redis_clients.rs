@@ -12,7 +12,7 @@ const REFUSALS: [(&str, &str); 4] = [
     ("compareAndSet", "INCRBY"),
     ("decrement", "keep what counts down in Redis"),
     ("lower", "set that or more"),
-    ("script", "send INCR or INCRBY"),
+    ("script", "unknown command"),
 ];
 
 /// The jars of all the Java clients.
@@ -109,7 +109,9 @@ fn jedis_and_lettuce() {
 #[test]
 fn spring_and_redisson_count_by_key() {
     let spring = [&[("serialised", "as decimal text")], &refusals_and("1002")[..]].concat();
-    let afterwards = [spring.clone(), spring, refusals_and("1002")].concat();
+    // Its compareAndSet is a script, and works.
+    let redisson = [&[("raised", "true")], &refusals_and("1003")[1..]].concat();
+    let afterwards = [spring.clone(), spring, redisson].concat();
     let printed = counts_as_on_redis(&mut java("Count.java"), &afterwards);
     // Spring runs over Lettuce and Jedis, and Redisson with and without its script cache.
     for line in [
@@ -122,21 +124,42 @@ fn spring_and_redisson_count_by_key() {
     }
 }
 
+fn python(program: &str) -> Command {
+    static PACKAGES: LazyLock<String> = LazyLock::new(|| {
+        let packages = scratch("python");
+        let mut pip = client("python3", &["-m", "pip", "install", "--quiet", "--no-compile", "--upgrade"]);
+        pip.arg("--disable-pip-version-check");
+        stdout(pip.args(["--target", &packages, "--requirement", "requirements.txt"]));
+        packages
+    });
+    let mut python = client("python3", &[program]);
+    python.env("PYTHONPATH", &*PACKAGES);
+    python
+}
+
 #[test]
 fn redis_py_counts_by_key() {
-    let packages = scratch("python");
-    let mut pip = client("python3", &["-m", "pip", "install", "--quiet", "--no-compile", "--upgrade"]);
-    pip.arg("--disable-pip-version-check");
-    stdout(pip.args(["--target", &packages, "--requirement", "requirements.txt"]));
-    let mut python = client("python3", &["count.py"]);
-    let printed = counts_as_on_redis(python.env("PYTHONPATH", packages), &refusals_and("102"));
+    let printed = counts_as_on_redis(&mut python("count.py"), &refusals_and("102"));
     assert_contains(&printed, "1 11 11 1\nFalse True 101\n");
+}
+
+#[test]
+fn django_redis_counts_from_many_threads() {
+    let printed = counts_as_on_redis(&mut python("count_django.py"), &[]);
+    assert_eq!(printed, "True False\n400 1001 1400 1400\n1 24\n");
+}
+
+#[test]
+fn phpredis_counts_by_key() {
+    let printed = counts_as_on_redis(&mut client("php", &["count.php"]), &[]);
+    assert_contains(&printed, "[1,11,\"11\"]\n[1,3,");
 }
 
 #[test]
 fn ioredis_counts_by_key() {
     stdout(&mut client("npm", &["ci", "--no-audit", "--no-fund"]));
-    let printed = counts_as_on_redis(&mut client("node", &["count.js"]), &refusals_and("102"));
+    let afterwards = [refusals_and("102"), vec![("large", "9007199254740993")]].concat();
+    let printed = counts_as_on_redis(&mut client("node", &["count.js"]), &afterwards);
     assert_contains(&printed, "[1,11,\"11\",1]\n[0,\"OK\",101]\n");
 }
 

@@ -1,115 +1,12 @@
-//! Redis's commands on keys, beside a real Redis, and importing its counters.
+//! Where Redis's commands on keys differ from a real Redis's, and importing its counters.
 
 use std::fs::File;
 use std::process::Command;
 
-use fahao_testkit::{Node, Server, wait_until};
-use rand::prelude::*;
-use redis::{Connection, Value};
+use fahao_testkit::{Server, wait_until};
 
+use crate::redis_beside::{KEYS, connect, node, replies};
 use crate::support::{assert_contains, exchange, launch, refusal, stdout};
-
-type Words = Vec<Vec<u8>>;
-
-const KEYS: [&[u8]; 5] = [b"a", b"A", b"a ", b"order:20261226", b"\xac\xed\0\x05t\r\n\xff"];
-/// Expiries are at least this many seconds apart, so that two clocks give the same times when rounded.
-const COARSE: i64 = 100_000;
-/// In the year 2100.
-const FAR: i64 = 4_102_444_800;
-
-fn connect(port: u16) -> Connection {
-    redis::Client::open(("127.0.0.1", port)).unwrap().get_connection().unwrap()
-}
-
-fn node() -> Node {
-    launch().args(&["--resp-keys", "redis"]).start()
-}
-
-/// The replies to a pipeline, with any error as the one word.
-fn replies(connection: &mut Connection, commands: &[Words]) -> Vec<String> {
-    let mut pipeline = redis::pipe();
-    commands.iter().for_each(|words| _ = pipeline.add_command(redis::Cmd::new().arg(words).clone()));
-    let values: Vec<Value> = pipeline.ignore_errors().query(connection).unwrap();
-    let show = |(words, value): (&Words, Value)| match (&words[0][..], value) {
-        (_, Value::ServerError(_)) => "error".into(),
-        (b"TTL", Value::Int(left @ 0..)) => format!("{} left", (left + COARSE / 2) / COARSE),
-        (b"PTTL", Value::Int(left @ 0..)) => format!("{} left", (left / 1000 + COARSE / 2) / COARSE),
-        (_, value) => format!("{value:?}"),
-    };
-    commands.iter().zip(values).map(show).collect()
-}
-
-/// A command on which fahao and Redis must agree. Values to set rise with `turn`, so none lowers a key.
-fn command(rng: &mut StdRng, turn: i64) -> Words {
-    let value = (turn * 1_000_000_000_000).to_string();
-    let mut time = |unit: i64, base: i64| ((base + COARSE * rng.random_range(1..5)) * unit).to_string();
-    let (seconds, millis, at, at_millis) = (time(1, 0), time(1000, 0), time(1, FAR), time(1000, FAR));
-    let when = *["NX", "XX", "GT", "LT", "gt", "YY"].choose(rng).unwrap();
-    let past = ["0", "-5"].choose(rng).unwrap();
-    let choices = [
-        "INCR ?".to_owned(),
-        "INCR ?".into(),
-        "incr ?".into(),
-        "INCR ?".into(),
-        "INCRBY ? 1".into(),
-        "INCRBY ? 999999".into(),
-        "GET ?".into(),
-        "GET ?".into(),
-        "GETRANGE ? 0 -1".into(),
-        "MGET ? ? ?".into(),
-        "EXISTS ? ?".into(),
-        "TYPE ?".into(),
-        "TTL ?".into(),
-        "TTL ?".into(),
-        "PTTL ?".into(),
-        "PERSIST ?".into(),
-        "DEL ?".into(),
-        "UNLINK ? ?".into(),
-        format!("SET ? {value}"),
-        format!("SET ? {value} XX"),
-        format!("SET ? {value} GET KEEPTTL"),
-        format!("GETSET ? {value}"),
-        "SETNX ? 0".into(),
-        "SET ? 7 NX".into(),
-        format!("SET ? 7 EX {seconds} NX"),
-        format!("SET ? {value} px {millis}"),
-        format!("SETEX ? {seconds} {value}"),
-        format!("PSETEX ? {millis} {value}"),
-        format!("SET ? {value} EXAT {at}"),
-        format!("EXPIRE ? {seconds}"),
-        format!("PEXPIRE ? {millis}"),
-        format!("EXPIRE ? {past}"),
-        "EXPIREAT ? 1000".into(),
-        format!("EXPIREAT ? {at} {when}"),
-        format!("PEXPIREAT ? {at_millis} {when}"),
-        format!("EXPIREAT ? {at} XX LT"),
-        format!("SELECT {}", rng.random_range(0..2)),
-        "ECHO ?".into(),
-        "INCRBY ? 1.5".into(),
-        "INCRBY ? +1".into(),
-        "SET ? 1 EX 0".into(),
-        "SET ? 1 NX XX".into(),
-        "GET".into(),
-        "EXPIRE ? x".into(),
-    ];
-    let chosen = choices.choose(rng).unwrap();
-    let word = |word: &str| if word == "?" { KEYS.choose(rng).unwrap().to_vec() } else { word.into() };
-    chosen.split(' ').map(word).collect()
-}
-
-#[test]
-fn seeded_commands_are_answered_as_redis_answers_them() {
-    let (redis, node) = (Server::redis(), node());
-    let (mut theirs, mut ours) = (connect(redis.port()), connect(node.resp_port));
-    let (mut rng, mut turns) = (StdRng::seed_from_u64(1), 1..);
-    for _ in 0..300 {
-        let depth = *[1, 1, 5, 30].choose(&mut rng).unwrap();
-        let commands: Vec<_> = turns.by_ref().take(depth).map(|turn| command(&mut rng, turn)).collect();
-        let shown: Vec<_> =
-            commands.iter().map(|words| words.join(&b' ').escape_ascii().to_string()).collect();
-        assert_eq!(replies(&mut ours, &commands), replies(&mut theirs, &commands), "{shown:#?}");
-    }
-}
 
 #[test]
 fn a_key_never_falls_and_starts_over_only_with_consent() {
@@ -122,6 +19,7 @@ fn a_key_never_falls_and_starts_over_only_with_consent() {
         send("INCRBY k 5; INCRBY k 0; INCRBY absent 0; INCR kept:k; TTL kept:k"),
         ":5\r\n:5\r\n:0\r\n:1\r\n:-1\r\n"
     );
+    assert_eq!(send("HSET h f 5"), ":1\r\n");
     let refused = [
         ("SET k 4", "lowering"),
         ("SET k -1", "whole number"),
@@ -136,7 +34,15 @@ fn a_key_never_falls_and_starts_over_only_with_consent() {
         ("GET default", "is a sequence"),
         ("INCR kept", "counts by key"),
         ("INCR kept:", "1 to 512 bytes"),
-        ("EVAL return 0", "send INCR"),
+        ("FCALL f 0", "with EVAL"),
+        ("CLUSTER SLOTS", "connect plainly"),
+        ("SENTINEL get-master-addr-by-name a", "connect plainly"),
+        ("HSET h f 4", "lowering"),
+        ("HSET h g 1 f 4", "lowering"),
+        ("HINCRBY h f -1", "never falls"),
+        ("HDEL h f", "whole hash"),
+        ("HINCRBY daily:h f 1", "no hashes"),
+        ("HINCRBY default f 1", "is a sequence"),
         ("GETDEL k", "in one step"),
         ("INCR printed:07", "FAHAO.NEXT"),
         ("GETRANGE k 0 1", "with GET"),
@@ -149,6 +55,8 @@ fn a_key_never_falls_and_starts_over_only_with_consent() {
             "{reply}"
         );
     }
+    assert_contains(&send("SET h 9"), "-WRONGTYPE");
+    assert_eq!(send("HMGET h f g"), "*2\r\n$1\r\n5\r\n$-1\r\n", "a refused command changes nothing");
     assert_contains(&send("INCR printed:7; SELECT 1; INCR printed:7"), ":70001\r\n+OK\r\n-ERR bad_request");
     assert_eq!(send("INCRBY big 9223372036854775000"), ":9223372036854775000\r\n");
     assert_eq!(node.get("/v1/sequences/redis").json()["status"]["issued"], "10000005");
@@ -200,33 +108,16 @@ fn a_word_is_a_name_then_a_key_of_the_longest_name_and_no_new_name_takes_a_livin
 }
 
 #[test]
-fn redissons_generator_shares_no_id_with_other_callers() {
-    const NEXT_BLOCK: &str = "EVALSHA e57ac7b74498ebd39874c49d73184be9513f8789";
-    let block = |name: &str| format!("{NEXT_BLOCK} 2 {name} {{{name}}}:allocation\r\n");
-    let (node, plain) = (node(), launch().start());
-    let mixed = format!("INCR k\r\n{}INCR k\r\nSET {{z}}:allocation 0\r\n{}", block("k"), block("z"));
-    assert_eq!(
-        exchange(node.resp_port, &mixed),
-        ":1\r\n*2\r\n:2\r\n:5000\r\n:5002\r\n+OK\r\n*2\r\n:1\r\n:1\r\n"
-    );
-
-    plain.create("kept", r#"{"kind":"strict","keyed":true,"start":7}"#);
-    assert_eq!(exchange(plain.resp_port, &block("kept:k")), "*2\r\n:7\r\n:1\r\n");
-    assert_contains(&exchange(plain.resp_port, &block("absent")), "unknown_sequence");
-    for node in [&node, &plain] {
-        assert_eq!(exchange(node.resp_port, &block("default")), "*2\r\n:1\r\n:1\r\n");
-    }
-    for arguments in ["", "x", "3 a b", "1 a", "2 a b c", "18446744073709551615 a"] {
-        let reply = exchange(node.resp_port, &format!("{NEXT_BLOCK} {arguments}\r\n"));
-        assert!(reply.starts_with("-ERR bad_request"), "{reply}");
-    }
-}
-
-#[test]
 fn incr_serves_a_format_of_digits_that_fits() {
     let node = launch().start();
-    let formats =
-        [("digits", "77{id:4}"), ("checked", "{id:4}{check}"), ("text", "R{id:4}"), ("long", "99{id:18}")];
+    let formats = [
+        ("digits", "77{id:4}"),
+        ("checked", "{id:4}{check}"),
+        ("text", "R{id:4}"),
+        ("long", "99{id:18}"),
+        ("meeting", "{date:%m%d}{id}"),
+        ("zero", "0{id}"),
+    ];
     for (name, format) in formats {
         node.create(name, &format!(r#"{{"kind":"strict","format":"{format}"}}"#));
     }
@@ -235,7 +126,8 @@ fn incr_serves_a_format_of_digits_that_fits() {
         [send("INCR digits"), send("INCRBY digits 5"), send("INCR checked")],
         [":770001\r\n", ":770006\r\n", ":13\r\n"]
     );
-    for command in ["INCRBY checked 2", "INCR text", "INCR long"] {
+    assert_eq!(send("INCR zero"), ":1\r\n");
+    for command in ["INCRBY checked 2", "INCR text", "INCR long", "INCR meeting"] {
         assert_contains(&send(command), "FAHAO.NEXT");
     }
     assert_eq!(node.get("/v1/ids/text").body, "R0001\n", "a refusal uses up no number");
@@ -303,4 +195,53 @@ fn counters_are_imported_upward_with_their_expiry() {
     let fresh = launch().start();
     fresh.run(&["import", "redis", &url, "--into", "order", "--match", "order:*"]);
     assert_eq!(fresh.get("/v1/ids/order?key=today").body, "51\n");
+}
+
+#[test]
+fn hashes_are_imported_listed_and_copied_back() {
+    let (redis, empty, node) = (Server::redis(), Server::redis(), node());
+    let mut setup = redis::pipe();
+    (0..1500).for_each(|number| _ = setup.hset("chat", format!("room:{number}"), number));
+    setup.hset("chat", "", 3).hset("chat", KEYS[4], 4).hset("chat", "title", "x").expire("chat", 500_000);
+    setup.hset("chats", "room:1", 8).exec(&mut connect(redis.port())).unwrap();
+    let import =
+        || node.run(&["import", "redis", &format!("redis://127.0.0.1:{}", redis.port()), "--into", "redis"]);
+    let printed = import();
+    assert_contains(&printed, "1503 keys raised");
+    assert_contains(&printed, "1 of its fields");
+
+    let send = |command: &str| exchange(node.resp_port, &format!("{command}\r\n"));
+    assert_eq!(
+        send("HINCRBY chat room:7 1\r\nEXPIRE chats 100000\r\nEXPIRE chat 900000"),
+        ":8\r\n:1\r\n:1\r\n"
+    );
+    assert_contains(&import(), "0 keys raised");
+    assert_eq!(send("TTL chats"), ":-1\r\n", "an import may put the end off");
+    assert_contains(&node.run(&["sequence", "keys", "redis"]), "a hash");
+    assert_eq!(send("DEL chats\r\nHSET chats room:2 1"), ":1\r\n:1\r\n");
+    let fields = node.admin().get("/v1/sequences/redis/keys?hash=chats").json();
+    assert_eq!(fields, serde_json::json!({"keys": [{"key": "room:2", "last": "1"}]}));
+
+    let commands = node.cli(&["sequence", "keys", "redis", "--as-redis"]).stdout;
+    std::fs::write(node.dir().join("commands"), commands).unwrap();
+    let mut pipe = Command::new("redis-cli");
+    pipe.args(["-h", "127.0.0.1", "-p", &empty.port().to_string(), "--pipe"]);
+    assert_contains(
+        &stdout(pipe.stdin(File::open(node.dir().join("commands")).unwrap())),
+        "errors: 0, replies: 1505",
+    );
+    let asks = [
+        vec![
+            b"HMGET".into(),
+            b"chat".into(),
+            Vec::new(),
+            KEYS[4].into(),
+            b"room:7".into(),
+            b"room:1499".into(),
+        ],
+        vec![b"TTL".into(), b"chat".into()],
+    ];
+    let copied = replies(&mut connect(empty.port()), &asks);
+    assert_eq!(copied, replies(&mut connect(node.resp_port), &asks));
+    assert_eq!(copied[1], "9 left", "and never brings it forward");
 }

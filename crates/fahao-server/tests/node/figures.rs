@@ -92,9 +92,8 @@ fn the_default_zone_is_shown_and_may_be_sent_back() {
 #[test]
 fn an_integer_that_javascript_would_round_is_warned_of_once() {
     let node = launch().start();
-    assert_has(&node.log(), "Node.js clients round INCR above 2^53");
     node.create("edge", r#"{"start":"9007199254740991"}"#);
-    let warnings = || node.log().matches("an ID of \"edge\" above 2^53").count();
+    let warnings = || node.log().matches("an ID above 2^53").count();
     exchange(node.resp_port, "INCR edge\r\nFAHAO.NEXT edge\r\n");
     assert_eq!(warnings(), 0);
     assert_eq!(

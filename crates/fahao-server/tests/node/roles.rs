@@ -41,6 +41,9 @@ const COMMANDS: &[(&str, &[&str])] = &[
         "draw open",
         &["EXPIRE K 1", "PEXPIRE K 1", "EXPIREAT K 1", "PEXPIREAT K 1", "PERSIST K", "DEL K", "UNLINK K"],
     ),
+    ("read open", &["HGET K f", "HMGET K f", "HEXISTS K f"]),
+    ("draw open", &["HINCRBY K f 1", "HSETNX K f 0"]),
+    ("write", &["HSET K f 99", "HMSET K f 99", "HSETNX K f 99"]),
     ("write", &["SET K 99", "SETNX K 99", "GETSET K 99"]),
     ("draw open", &["SETEX K 1 99", "PSETEX K 1 99", "SET K 99 EX 1"]),
 ];

@@ -75,8 +75,10 @@ pub struct When {
 /// A key that exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Standing {
-    /// Its last number.
+    /// Its last number; 0 for a hash.
     pub last: u64,
+    /// Whether it is a hash of counters.
+    pub is_hash: bool,
     /// How long it has left, if it ends.
     pub ttl_ms: Option<i64>,
 }

@@ -5,13 +5,15 @@
 //! deletion or an expiry that the definition allows.
 
 mod command;
+mod desk;
 mod footing;
 mod settle;
 mod way_back;
 
 pub use self::command::{Answer, Command, Expiry, Only, Standing, When};
+pub use self::desk::{Desk, Touched};
 pub use self::footing::{Footing, Opening};
-pub use self::settle::{Settled, settle};
+pub use self::settle::{Settled, is_wrong_kind, settle, wrong_kind};
 pub use self::way_back::{Survey, WayBack};
 use super::advance::Advance;
 use super::numbering::{Numbering, Period};
@@ -70,13 +72,14 @@ impl Bounds {
 
     /// Whether the key of `row`, though it seems to have ended, may have been kept alive in the lost time.
     pub fn may_live_on(&self, row: &KeyRow) -> bool {
-        self.is_skipping && row.skipped < self.addition.skipped && row.next > self.zero
+        self.is_skipping && row.skipped < self.addition.skipped && row.next > self.zero && !row.is_hash()
     }
 
     /// What a caller sees of `row`, unless its key has ended.
     pub fn standing(&self, row: &KeyRow, now_ms: i64) -> Option<Standing> {
         (row.is_live(now_ms) && row.next > self.zero).then(|| Standing {
-            last: self.next_of(row) - 1 - self.zero,
+            last: if row.is_hash() { 0 } else { self.next_of(row) - 1 - self.zero },
+            is_hash: row.is_hash(),
             ttl_ms: (row.expires_ms != 0).then(|| row.expires_ms - now_ms),
         })
     }

@@ -44,6 +44,34 @@ pub fn settle(
     Settled { row, raised: draft.row.next.saturating_sub(before), answers }
 }
 
+/// Works out `command` for a row that nobody else changes meanwhile. Also returns any new row, and by how much that is raised.
+pub(super) fn at_once(
+    key: &KeyName,
+    found: Option<KeyRow>,
+    command: Command,
+    bounds: &Bounds,
+    now_ms: i64,
+) -> Result<(Answer, Option<(KeyRow, u64)>)> {
+    let row = found.unwrap_or_default();
+    let mut draft = Draft { key, row, has_row: found.is_some(), was_live: false, bounds, now_ms, put_off: 0 };
+    let before = draft.next();
+    let added = if let Command::Add(count) = command { draft.add(count) } else { None };
+    let answer = added.unwrap_or_else(|| draft.apply(command))?;
+    Ok((answer, (draft.row != row).then_some((draft.row, draft.row.next.saturating_sub(before)))))
+}
+
+const WRONG_KIND: &str = "the wrong kind of value";
+
+/// The refusal of a command on a `key` that is `what`.
+pub fn wrong_kind(key: &dyn std::fmt::Display, what: &str) -> Error {
+    error!(Conflict, "{WRONG_KIND}: the key {key} is {what}; use another key")
+}
+
+/// Whether `error` is such a refusal.
+pub fn is_wrong_kind(error: &Error) -> bool {
+    error.message().starts_with(WRONG_KIND)
+}
+
 struct Draft<'a> {
     key: &'a KeyName,
     row: KeyRow,
@@ -82,6 +110,9 @@ impl Draft<'_> {
     }
 
     fn add(&mut self, count: u64) -> Option<Result<Answer>> {
+        if self.is_live() && self.row.is_hash() {
+            return Some(Err(wrong_kind(self.key, "a hash")));
+        }
         let left = self.bounds.addition.ceiling.saturating_sub(self.next()).saturating_sub(self.put_off);
         if count > left {
             return Some(Err(self.exhausted(left)));
@@ -104,6 +135,11 @@ impl Draft<'_> {
             Command::Set(_, Only::Absent, _) if before.is_some() => false,
             Command::Set(_, Only::Present, _) | Command::Expire(..) | Command::Delete if before.is_none() => {
                 false
+            }
+            Command::Set(..) | Command::Advance(_) | Command::Import(..)
+                if before.is_some_and(|before| before.is_hash) =>
+            {
+                return Err(wrong_kind(self.key, "a hash"));
             }
             Command::Set(last, ..) if let Some(before) = before.filter(|before| last < before.last) => {
                 refuse!(

@@ -177,6 +177,14 @@ impl Template {
         self.pieces.contains(&Piece::Check(Some(Standard::Mod11_2)))
     }
 
+    /// Whether two texts could differ only in their leading zeros. `sample` has the lowest date and number.
+    pub fn needs_leading_zeros(&self, sample: &str) -> bool {
+        let zeros = self.pieces.iter().take_while(|piece| **piece == Piece::Literal('0')).count();
+        let is_one_length = self.width.is_some() && !self.has_key();
+        let is_unpadded = self.width.is_none() && self.pieces.get(zeros) == Some(&Piece::Number);
+        !is_one_length && !is_unpadded && sample[zeros..].starts_with('0')
+    }
+
     pub fn has_key(&self) -> bool {
         self.pieces.contains(&Piece::Key)
     }

@@ -38,25 +38,45 @@ impl Generator {
             Ok(keyed) => keyed,
             Err(error) => return vec![Err(error); asks.len()],
         };
-        let can_remove = self.record().definition.expire.is_some();
         // For each that is allowed, the text of its key if it draws IDs.
         let checks: Vec<_> =
-            asks.iter().map(|(key, command)| self.check_command(key, command, can_remove)).collect();
+            asks.iter().map(|(key, command)| self.check_command(key, command, false)).collect();
         let mut allowed = checks.iter().map(Result::is_ok);
         asks.retain(|_| allowed.next() == Some(true));
         let mut answers = keyed.run(asks).await.into_iter();
-        let reply = |check: Result<Option<String>>| {
-            let key = check?;
-            let Answer { before, is_done, next } = answers.next().ok_or_else(fahao_runtime::stopped)??;
-            let last = next.saturating_sub(1);
-            Ok(KeyReply { before, is_done, last: key.map_or(Ok(last), |key| self.integer(&key, last))? })
-        };
+        let reply =
+            |check: Result<_>| self.reply(check?, answers.next().ok_or_else(fahao_runtime::stopped)??);
         checks.into_iter().map(reply).collect()
     }
 
-    fn check_command(&self, key: &KeyName, command: &Command, can_remove: bool) -> Result<Option<String>> {
+    /// What the caller is told of `answer`, which may have IDs that were `drawn_for` a key with that text.
+    pub(super) fn reply(&self, drawn_for: Option<String>, answer: Answer) -> Result<KeyReply> {
+        let Answer { before, is_done, next } = answer;
+        let last = next.saturating_sub(1);
+        Ok(KeyReply { before, is_done, last: drawn_for.map_or(Ok(last), |key| self.integer(&key, last))? })
+    }
+
+    /// The name of the store that has `key`.
+    pub fn store_of(&self, key: &KeyName) -> Result<String> {
+        let keyed = self.keyed()?;
+        Ok(keyed.shared.state.lock().location(keyed.place_of(key).offset)?.store.clone())
+    }
+
+    /// Refuses what the definition does not allow. Returns the text of `key` if `command` draws IDs.
+    pub(super) fn check_command(
+        &self,
+        key: &KeyName,
+        command: &Command,
+        is_on_field: bool,
+    ) -> Result<Option<String>> {
         let (form, name) = (self.shape.form(), &self.name);
         match command {
+            _ if is_on_field && !form.is_plain() => {
+                refuse!(
+                    BadRequest,
+                    "{name:?} formats, resets or scrambles its numbers, so it has no hashes; use a plain one"
+                )
+            }
             Command::Add(count) => {
                 let text = form.check_key(Some(key))?;
                 return self.check_integers(text, *count).map(|()| Some(text.into()));
@@ -68,7 +88,7 @@ impl Generator {
             ),
             _ => {}
         }
-        if command.can_remove() && !(can_remove && form.is_plain()) {
+        if command.can_remove() && !(self.record().definition.expire.is_some() && form.is_plain()) {
             refuse!(
                 BadRequest,
                 "the keys of {name:?} never start over; to allow that, set expire, as with `fahao sequence set {name:?} --expire`"

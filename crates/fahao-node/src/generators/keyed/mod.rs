@@ -1,12 +1,14 @@
 //! Sequences with a counter for each key. [`fahao_core::protocol::keyed`] has the rules.
 
 mod callers;
+mod hashes;
 mod listing;
 mod memory;
 mod opening;
 mod place;
 mod slices;
 mod sweep;
+mod transaction;
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -28,6 +30,8 @@ pub use self::callers::KeyReply;
 pub use self::listing::KeyPage;
 pub(crate) use self::memory::LatestKeys;
 use self::place::Place;
+pub(crate) use self::transaction::Transactions;
+pub use self::transaction::{SequenceKey, Transaction};
 use super::Generators;
 use super::batcher::Batcher;
 use super::counter::today;
@@ -121,6 +125,10 @@ impl Keyed {
 
     pub fn issued(&self) -> u64 {
         self.issued.load(Relaxed)
+    }
+
+    fn place_of(&self, key: &KeyName) -> &Arc<Place> {
+        &self.places[key.spread_over(self.places.len()) as usize].carrier
     }
 
     /// Answers one command.

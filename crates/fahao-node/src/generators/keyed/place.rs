@@ -232,14 +232,7 @@ impl Trip<'_> {
     /// Reads the rows, and writes what the commands make of them.
     async fn settle(&self, slice: &mut OwnSlice, keys: &mut [&mut [Job]]) -> Result<()> {
         let names: Vec<&KeyName> = keys.iter().map(|jobs| &jobs[0].key).collect();
-        let Stamped { value: (rows, now_ms), stamp } =
-            self.call(self.link.keys()?.read_keys(&self.space, &names)).await?;
-        let sighting = |(&key, row): (&_, &Option<KeyRow>)| Sighting {
-            key,
-            found: Some(*row),
-            kept: row.filter(|row| row.is_live(now_ms)),
-        };
-        self.redeem(stamp, names.iter().zip(&rows).map(sighting)).await?;
+        let (rows, now_ms) = self.read(&names).await?;
         if self.follow(keys, &rows) {
             return Ok(());
         }
@@ -273,7 +266,29 @@ impl Trip<'_> {
         outcome.map(drop)
     }
 
-    async fn write(&self, writes: &[(&KeyName, KeyRow)]) -> Result<Vec<Option<KeyRow>>> {
+    /// The rows of `keys`, and the store's time.
+    pub async fn read(&self, keys: &[&KeyName]) -> Result<(Vec<Option<KeyRow>>, i64)> {
+        if keys.is_empty() {
+            return Ok(Default::default());
+        }
+        let Stamped { value: (rows, now_ms), stamp } =
+            self.call(self.link.keys()?.read_keys(&self.space, keys)).await?;
+        let sighting = |(&key, row): (&_, &Option<KeyRow>)| Sighting {
+            key,
+            found: Some(*row),
+            kept: row.filter(|row| row.is_live(now_ms)),
+        };
+        self.redeem(stamp, keys.iter().zip(&rows).map(sighting)).await?;
+        Ok((rows, now_ms))
+    }
+
+    /// Where `row` is, if that is past this trip's period.
+    pub fn ahead(&self, row: &Option<KeyRow>) -> Option<Ahead> {
+        let period = self.state.numbering.period_of(row.map_or(0, |row| row.next));
+        (period > self.footing.period).then_some((period, self.footing.shelf))
+    }
+
+    pub async fn write(&self, writes: &[(&KeyName, KeyRow)]) -> Result<Vec<Option<KeyRow>>> {
         let write = self.link.keys()?.write_keys(&self.space, Overwrite::Next, writes);
         let Stamped { value: rows, stamp } = self.call(write).await?;
         let sighting = |(&(key, _), row): (&_, &Option<KeyRow>)| Sighting { key, found: None, kept: *row };
@@ -283,13 +298,12 @@ impl Trip<'_> {
 
     /// Sends each key on to the later period that its row is in, if it is. Returns whether any is.
     fn follow(&self, keys: &mut [&mut [Job]], rows: &[Option<KeyRow>]) -> bool {
-        let period_of = |row: &Option<KeyRow>| self.state.numbering.period_of(row.map_or(0, |row| row.next));
         let mut is_any_ahead = false;
-        for (jobs, period) in keys.iter_mut().zip(rows.iter().map(period_of)) {
-            if period > self.footing.period {
-                jobs.iter_mut().for_each(|job| job.ahead = Some((period, self.footing.shelf)));
-                is_any_ahead = true;
-            }
+        for (jobs, ahead) in
+            keys.iter_mut().zip(rows).filter_map(|(jobs, row)| Some((jobs, self.ahead(row)?)))
+        {
+            jobs.iter_mut().for_each(|job| job.ahead = Some(ahead));
+            is_any_ahead = true;
         }
         is_any_ahead
     }
@@ -303,7 +317,7 @@ impl Trip<'_> {
     }
 
     /// Succeeds if a reply counts, and shows no loss.
-    async fn redeem(
+    pub async fn redeem(
         &self,
         stamp: Option<fahao_store::Stamp>,
         sightings: impl Iterator<Item = Sighting<'_>>,

@@ -3,12 +3,13 @@
 //! A record in the store says how far the sweep has come and when the next step is due, so the load
 //! is that of one node however many there are.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::Result;
-use fahao_core::keys::{KeyName, Sweep};
+use fahao_core::keys::{KeyName, KeyRow, Sweep};
 use fahao_core::record::{SequenceRecord, Shelf, Unknown, is_default};
 use serde::{Deserialize, Serialize};
 
@@ -135,6 +136,20 @@ impl Trip<'_> {
             .map(|_| None)
     }
 
+    /// Ends the fields in `page` whose hashes are gone, so that a later sweep takes them.
+    async fn end_orphans(&self, sweep: Sweep, page: &[(KeyName, KeyRow)]) -> Result<()> {
+        let fields: Vec<_> =
+            page.iter().filter_map(|(name, row)| Some((name.in_hash()?.0, name, row))).collect();
+        let hashes = Vec::from_iter(BTreeSet::from_iter(fields.iter().map(|(hash, ..)| hash)));
+        let (rows, now_ms) = self.read(&hashes).await?;
+        let rows = BTreeMap::from_iter(hashes.into_iter().zip(rows));
+        let orphans = fields.iter().filter(|(hash, _, row)| sweep.is_orphan(row, rows[hash]));
+        let ended: Vec<_> = orphans
+            .map(|(_, name, row)| (*name, KeyRow { revision: row.revision + 1, expires_ms: now_ms, ..**row }))
+            .collect();
+        if ended.is_empty() { Ok(()) } else { self.write(&ended).await.map(drop) }
+    }
+
     async fn sweep_pages(&self, sweep: Sweep, progress: &mut Progress) -> Result<i64> {
         let (link, record) = (self.link, &self.state.record);
         for _ in 0..MOST_PAGES {
@@ -149,6 +164,7 @@ impl Trip<'_> {
             if !ended.is_empty() {
                 link.call(link.keys()?.sweep_keys(space, sweep, &ended)).await?;
             }
+            self.end_orphans(sweep, &page).await?;
             let last = page.get(KEYS_A_CALL - 1);
             progress.after = last.map(|(key, _)| key.stored().to_vec()).unwrap_or_default();
             if last.is_none() {

@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.LongStream;
 import org.redisson.Redisson;
+import org.redisson.api.RScript;
 import org.redisson.api.RedissonClient;
 import org.redisson.config.Config;
 import org.springframework.core.NestedExceptionUtils;
@@ -172,17 +173,17 @@ public class Count {
         refuse("compareAndSet", () -> counter.compareAndSet(1001, 1002));
         refuse("decrement", counter::decrementAndGet);
         refuse("lower", () -> new RedisAtomicLong("seeded", factory, 1000));
-        refuse("script", () -> redis.execute(RedisScript.of("return 1", Long.class), List.of("seeded")));
+        refuse("script", () -> redis.execute(RedisScript.of("return redis.call('TIME')", Long.class), List.of("seeded")));
         show("after", counter.incrementAndGet());
     }
 
     static void redissonRefusals(RedissonClient redisson) {
         var counter = redisson.getAtomicLong("seeded");
         counter.set(1001);
-        refuse("compareAndSet", () -> counter.compareAndSet(1001, 1002));
+        show("raised", counter.compareAndSet(1001, 1002));
         refuse("decrement", counter::decrementAndGet);
         refuse("lower", () -> counter.getAndSet(0));
-        refuse("script", () -> redisson.getLock("lock").lock());
+        refuse("script", () -> redisson.getScript().eval(RScript.Mode.READ_WRITE, "return redis.call('TIME')", RScript.ReturnType.VALUE));
         show("after", counter.incrementAndGet());
     }
 

@@ -49,6 +49,6 @@ func main() {
 	fmt.Println("compareAndSet", client.Watch(ctx, func(*redis.Tx) error { return nil }, "ticket"))
 	fmt.Println("decrement", client.Decr(ctx, "ticket").Err())
 	fmt.Println("lower", client.Set(ctx, "ticket", 0, 0).Err())
-	fmt.Println("script", redis.NewScript("return 1").Run(ctx, client, nil).Err())
+	fmt.Println("script", redis.NewScript("return redis.call('TIME')").Run(ctx, client, nil).Err())
 	fmt.Println("after", must(client.Incr(ctx, "ticket").Result()))
 }

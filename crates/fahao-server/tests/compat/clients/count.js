@@ -21,10 +21,12 @@ for (const redis of clients) {
 }
 
 const fahao = clients.at(-1);
-fahao.defineCommand("one", { numberOfKeys: 0, lua: "return 1" });
+fahao.defineCommand("clock", { numberOfKeys: 0, lua: "return redis.call('TIME')" });
 await refuse("compareAndSet", fahao.watch("ticket"));
 await refuse("decrement", fahao.decr("ticket"));
 await refuse("lower", fahao.set("ticket", 0));
-await refuse("script", fahao.one());
+await refuse("script", fahao.clock());
 console.log("after", await fahao.incr("ticket"));
+await fahao.set("large", "9007199254740992");
+console.log("large", await fahao.incr("large"));
 await Promise.all(clients.map((redis) => redis.quit()));

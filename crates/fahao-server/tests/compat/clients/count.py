@@ -26,10 +26,12 @@ for port in sys.argv[1:]:
     print(client.mget("order", "absent"), client.delete("order", "absent"), client.exists("order"))
     for transaction in (True, False):
         print(client.pipeline(transaction).incr("piped").expire("piped", DAY).get("piped").execute())
+    print(client.hincrby("rooms", "a"), client.hset("rooms", "b", 5), client.hmget("rooms", "a", "b", "c"))
+    print(client.register_script("return redis.call('INCR', KEYS[1])")(keys=["scripted"]))
     print("--")
 
 refuse("compareAndSet", lambda: client.transaction(lambda pipeline: pipeline.get("ticket"), "ticket"))
 refuse("decrement", lambda: client.decr("ticket"))
 refuse("lower", lambda: client.set("ticket", 0))
-refuse("script", client.register_script("return 1"))
+refuse("script", client.register_script("return redis.call('TIME')"))
 print("after", client.incr("ticket"))

@@ -1,0 +1,168 @@
+//! What scripts and transactions may do, and that they are atomic.
+
+use std::collections::BTreeSet;
+
+use fahao_testkit::{Node, Server};
+use redis::{Connection, FromRedisValue, RedisResult, cmd};
+
+use crate::redis_beside::{connect, node};
+use crate::support::{assert_contains, exchange, launch, patient};
+
+fn eval<T: FromRedisValue>(connection: &mut Connection, script: &str, keys: &[&str]) -> RedisResult<T> {
+    cmd("EVAL").arg(script).arg(keys.len()).arg(keys).query(connection)
+}
+
+fn send(node: &Node, commands: &str) -> String {
+    exchange(node.resp_port, &(commands.replace("; ", "\r\n") + "\r\n"))
+}
+
+#[test]
+fn scripts_and_transactions_are_atomic_across_nodes_and_beside_plain_commands() {
+    const READ_AND_SET: &str =
+        "local n = (redis.call('GET', KEYS[1]) or 0) + 1 redis.call('SET', KEYS[1], n) return n";
+    for store in [Server::sqlite, Server::postgres, Server::mariadb, Server::redis].map(|start| start()) {
+        let nodes = [(); 2].map(|()| patient().store(&store.url()).args(&["--resp-keys", "redis"]).start());
+        nodes[0].create("other", r#"{"kind":"strict","keyed":true}"#);
+        let draw = |caller: usize| {
+            let mut connection = connect(nodes[caller % 2].resp_port);
+            let draw = |_| {
+                let mut both = redis::pipe();
+                let both = both.atomic().incr("left", 1).hincr("other:right", "f", 1);
+                let (left, right): (u64, u64) = both.query(&mut connection).unwrap();
+                assert_eq!(left, right);
+                match caller {
+                    0..2 => cmd("INCR").arg("n").query(&mut connection).unwrap(),
+                    _ => eval(&mut connection, READ_AND_SET, &["n"]).unwrap(),
+                }
+            };
+            (0..15).map(draw).collect::<Vec<u64>>()
+        };
+        let drawn: BTreeSet<u64> = std::thread::scope(|scope| {
+            let callers: Vec<_> = (0..6).map(|caller| scope.spawn(move || draw(caller))).collect();
+            callers.into_iter().flat_map(|caller| caller.join().unwrap()).collect()
+        });
+        assert_eq!(drawn, (1..=90).collect());
+    }
+}
+
+#[test]
+fn a_script_that_passes_a_bound_changes_nothing() {
+    let node = node();
+    let mut connection = connect(node.resp_port);
+    let refused = [
+        ("while true do end", "steps"),
+        ("while true do pcall(function() while true do end end) end", "steps"),
+        ("while true do redis.pcall('INCR', KEYS[1]) end", "steps"),
+        ("return string.find(string.rep('a', 300), 'a*a*a*a*a*b')", "steps"),
+        ("return string.rep('', 1e15)", "steps"),
+        ("local text = 'x' while true do text = text .. text end", "1 MiB"),
+        ("local list = {} list[1] = list return list", "16 deep"),
+        ("for field = 1, 1030 do redis.call('HINCRBY', KEYS[2], field, 1) end", "1024 keys"),
+    ];
+    for (script, because) in refused {
+        let script = format!("redis.call('INCR', KEYS[1]) {script}");
+        let error = eval::<()>(&mut connection, &script, &["k", "h"]).unwrap_err();
+        assert_contains(&error.to_string(), because);
+        assert_eq!(send(&node, "EXISTS k h"), ":0\r\n", "{script}");
+    }
+    let long = "for turn = 1, 20000 do end return redis.call('INCR', KEYS[1])";
+    assert_eq!(eval(&mut connection, long, &["k"]), Ok(1));
+}
+
+#[test]
+fn a_script_reaches_only_its_keys() {
+    let node = node();
+    let mut connection = connect(node.resp_port);
+    for name in [
+        "os",
+        "io",
+        "require",
+        "load",
+        "loadstring",
+        "dofile",
+        "debug",
+        "getfenv",
+        "math.random",
+        "('').dump",
+    ] {
+        assert_eq!(eval(&mut connection, &format!("return {name} == nil"), &[]), Ok(1), "{name}");
+    }
+    assert_eq!(eval(&mut connection, "left = 1 string.left = 1 return 1", &[]), Ok(1));
+    assert_eq!(eval(&mut connection, "return left == nil and string.left == nil", &[]), Ok(1));
+    let refused = [
+        ("return redis.call('INCR', 'other')", "k", "in KEYS"),
+        ("return redis.call('TIME')", "k", "unknown command"),
+        ("return redis.call('EVAL', 'return 1', 0)", "k", "unknown command"),
+        ("return redis.call('DECR', KEYS[1])", "k", "never falls"),
+        ("return redis.call('INCR', KEYS[1])", "default", "is a sequence"),
+        ("\x1bLuaQ", "k", "binary"),
+    ];
+    for (script, key, because) in refused {
+        assert_contains(&eval::<()>(&mut connection, script, &[key]).unwrap_err().to_string(), because);
+    }
+    send(&node, "SET large 9007199254740992");
+    let large = eval(&mut connection, "return redis.call('INCR', KEYS[1])", &["large"]);
+    assert_eq!(large, Ok("9007199254740993".to_owned()), "Lua would round it");
+}
+
+#[test]
+fn a_script_has_only_the_rights_and_the_quota_of_its_caller() {
+    let node = launch().start();
+    node.create("kept", r#"{"kind":"strict","keyed":true,"quota":"3/1h"}"#);
+    let mut connection = connect(node.resp_port);
+    let set = eval::<()>(&mut connection, "return redis.call('SET', KEYS[1], 99)", &["kept:k"]);
+    assert_eq!(set.unwrap_err().code(), Some("NOAUTH"));
+    let aborted = send(&node, "MULTI; INCR kept:k; SET kept:k 99; EXEC");
+    assert_contains(&aborted, "-EXECABORT");
+    let draw = "for turn = 1, 4 do redis.call('INCR', KEYS[1]) end";
+    assert_contains(&eval::<()>(&mut connection, draw, &["kept:k"]).unwrap_err().to_string(), "quota");
+    assert_eq!(send(&node, "GET kept:k"), "$1\r\n3\r\n");
+}
+
+#[test]
+fn a_transaction_runs_nothing_if_it_is_spoilt_or_spans_two_stores() {
+    let far = Server::sqlite();
+    let config = format!("resp_keys = \"redis\"\n[stores.far]\nurl = \"{}\"\n", far.url());
+    let node = launch().toml(&config).start();
+    node.create("away", r#"{"kind":"strict","keyed":true,"store":"far"}"#);
+    assert_contains(&send(&node, "MULTI; NOSUCH; INCR a; INCR default; EXEC"), "+QUEUED\r\n-EXECABORT");
+    assert_contains(&send(&node, "MULTI; INCR a; INCR default; INCR away:a; EXEC"), "without MULTI");
+    assert_eq!(send(&node, "EXISTS a away:a; INCR default"), ":0\r\n:1\r\n");
+}
+
+#[test]
+fn a_script_that_cannot_reach_its_store_gets_no_ordinary_error() {
+    let store = Server::redis();
+    let node = launch().store(&store.url()).args(&["--resp-keys", "redis"]).start();
+    send(&node, "INCR k");
+    store.kill();
+    // django-redis would answer one with GET and SET.
+    let error =
+        eval::<()>(&mut connect(node.resp_port), "return redis.call('INCR', KEYS[1])", &["k"]).unwrap_err();
+    assert_eq!(error.code(), Some("LOADING"), "{error}");
+}
+
+#[test]
+fn a_generators_key_that_holds_its_last_id_repeats_none() {
+    // Like Redisson's, this takes the key for the next ID.
+    const BLOCK: &str = "redis.call('SETNX', KEYS[1], 1) return redis.call('INCRBY', KEYS[1], 10) - 10";
+    let node = node();
+    let mut connection = connect(node.resp_port);
+    send(&node, "INCRBY old 5000");
+    let mut first_of_block =
+        |key: &str| eval::<u64>(&mut connection, BLOCK, &[key, &format!("{{{key}}}:allocation")]);
+    assert_eq!(["old", "old", "new", "new"].map(|key| first_of_block(key).unwrap()), [5001, 5011, 1, 11]);
+}
+
+#[test]
+fn a_client_that_would_round_an_id_gets_it_as_a_string() {
+    let node = node();
+    node.create("edge", r#"{"kind":"strict","start":"9007199254740991"}"#);
+    send(&node, "SET k 9007199254740991");
+    assert_eq!(
+        send(&node, "CLIENT SETINFO LIB-NAME node-redis; INCR edge; INCR edge; INCR k"),
+        "+OK\r\n:9007199254740991\r\n$16\r\n9007199254740992\r\n$16\r\n9007199254740992\r\n"
+    );
+    assert_eq!(send(&node, "CLIENT SETINFO LIB-NAME redis-py; INCR edge"), "+OK\r\n:9007199254740993\r\n");
+    assert!(!node.log().contains("2^53"));
+}
