@@ -133,11 +133,15 @@ test("a ledger's entry is found and voided, and a period of several pages is exp
   await enter(voiding, "Reason", "<i>declined");
   await confirm(page, "Void…", new RegExp(`${id} will be void for good`), "Void");
   await sees(voiding, "<i>declined");
+  await sees(finding, "<i>declined");
   await finding.getByLabel("Find by").selectOption("number");
   await enter(finding, "Reference or number", id);
   await press(finding, "Find");
   await sees(finding, "<i>declined");
 
+  await enter(card(page, "Export"), "Period", "2020");
+  await press(page, "Export CSV");
+  await sees(card(page, "Export"), "nothing was saved");
   await enter(card(page, "Export"), "Period", period);
   const [download] = await Promise.all([page.waitForEvent("download"), press(page, "Export CSV")]);
   const lines = readFileSync(await download.path(), "utf8").trimEnd().split("\r\n");

@@ -20,7 +20,7 @@ test("an empty node says what to do, and warns when a sequence nears its end", a
   await page.getByRole("heading", { name: "with 1 warning" }).waitFor();
   const troubles = page.getByRole("list", { name: "Troubles" });
   await sees(troubles, "Nearing its end");
-  await sees(troubles, /5\.0% .* raise max/);
+  await sees(troubles, /5\.0% /);
   await troubles.getByRole("link", { name: "<b>seats</b>" }).waitFor();
 });
 
@@ -57,10 +57,16 @@ test("a restored store is shown as closed and reopened, and its ledger resumed",
   await sees(page, "invoices stops until it is advanced or resumed");
   assert.ok(BigInt(await server.draw("default")) > 7_000_000n);
 
-  await page.goto(server.url + pathOf("invoices"));
+  await sees(page.locator(":focus"), "Reopened main.");
+  const larger = await server.request("POST", "/v1/stores/main/reopen", { by: "9000000" });
+  assert.match(await larger.text(), /open already, and has not skipped by 9000000/);
+
+  await page.goto(`${server.url}/#/?search=nothing`);
+  await page.getByRole("list", { name: "Troubles" }).getByRole("listitem").filter({ hasText: "A ledger has stopped" }).getByRole("link", { name: "invoices" }).click();
   await enter(page, "Last ID given out", "41");
   await confirm(page, "Resume…", /goes on after 41/, "Resume");
   await card(page, "Resume").waitFor({ state: "detached" });
+  await sees(page.locator(":focus"), "Resumed.");
   assert.equal((await server.call("PUT", "/v1/ledgers/invoices/entries/next")).id, "42");
 });
 
@@ -89,8 +95,9 @@ test("a rewind is told at the top, and reopening clears it", async (t) => {
   const page = await open(t, server.url);
   const troubles = page.getByRole("list", { name: "Troubles" });
   await page.getByRole("heading", { name: "This node is not ready to issue IDs" }).waitFor();
-  await sees(troubles, "A store has lost data");
-  await sees(troubles.locator("code").first(), /^fahao store reopen/);
+  await sees(troubles, "A store is closed");
+  await sees(troubles, "The page Recoveries says why");
+  assert.equal(await troubles.getByText("fahao store reopen").count(), 0);
   await page.goto(`${server.url}/#/recoveries`);
   await press(page, "Reopen…");
   await giveToken(page);

@@ -11,6 +11,7 @@ pub mod definition;
 pub mod delivery;
 pub mod error;
 pub mod flake;
+pub mod health;
 pub mod keys;
 pub mod layout;
 pub mod ledger;

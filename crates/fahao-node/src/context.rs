@@ -28,6 +28,8 @@ pub(crate) struct Context {
     pub clock: Clock,
     pub state: Arc<LocalState>,
     pub stores: Stores,
+    /// Its health when that was last worked out, for its beats.
+    pub ailments: parking_lot::Mutex<Option<Vec<fahao_core::health::Ailment>>>,
     is_stopped: AtomicBool,
 }
 
@@ -60,7 +62,17 @@ impl Context {
         let clock = Clock::new(host.clone());
         let state = Arc::new(LocalState::load(&host, disk).await?);
         let stores = host.enter(async { Stores::new(&host, &config, state.clone(), open) }).await?;
-        Ok(Arc::new(Self { host, config, name, label, clock, state, stores, is_stopped: false.into() }))
+        Ok(Arc::new(Self {
+            host,
+            config,
+            name,
+            label,
+            clock,
+            state,
+            stores,
+            ailments: None.into(),
+            is_stopped: false.into(),
+        }))
     }
 
     pub fn is_stopped(&self) -> bool {

@@ -58,7 +58,7 @@ const ledger = (/** @type {string} */ name) => `/v1/ledgers/${segment(name)}`;
 /** @type {() => Promise<Api.NodeView>} */
 export const getNode = () => call("GET", "/v1/node");
 
-/** @type {() => Promise<{ nodes: Api.Member[] }>} */
+/** @type {() => Promise<Api.Fleet>} */
 export const listNodes = () => call("GET", "/v1/nodes");
 
 /** @type {() => Promise<{ recoveries: Api.Recovery[], closed: Api.ClosedStore[] }>} */
@@ -82,8 +82,8 @@ export const getSequence = (name) => call("GET", sequence(name));
 /** @type {(name: string, definition: Api.Definition) => Promise<Api.Sequence>} */
 export const createSequence = (name, body) => call("PUT", sequence(name), { body });
 
-/** @type {(name: string, patch: Api.Definition) => Promise<Api.Sequence>} */
-export const changeSequence = (name, body) => call("PATCH", sequence(name), { body });
+/** @type {(shown: Api.Sequence, patch: Api.Definition) => Promise<Api.Sequence>} */
+export const changeSequence = ({ name, revision }, body) => call("PATCH", sequence(name), { body, query: { revision } });
 
 /** @type {(name: string) => Promise<Api.Sequence>} */
 export const retireSequence = (name) => call("DELETE", sequence(name));
@@ -97,7 +97,7 @@ export const preview = (body) => call("POST", "/v1/preview", { body });
 /** @type {(name: string, how: Record<string, string | undefined>) => Promise<Api.Advanced>} */
 export const advance = (name, body) => call("POST", `${sequence(name)}/advance`, { body });
 
-/** @type {(name: string, key: string) => Promise<{ last: Api.Big, ttl_ms?: number }>} */
+/** @type {(name: string, key: string) => Promise<{ last: Api.Big, hash?: boolean, ttl_ms?: number }>} */
 export const getKey = (name, key) => call("GET", `${sequence(name)}/keys/${segment(key)}`);
 
 /** @type {(name: string, id: string, validate: boolean) => Promise<Api.Decoded>} */

@@ -6,7 +6,7 @@ import { codeOf, decode, decodeUuid, getSequence, listSequences } from "./api.js
 import { idDiagram, uuidDiagram } from "./bits.js";
 import { fill, h } from "./dom.js";
 import { duration, localTime } from "./format.js";
-import { field, form, submit, textInput } from "./forms.js";
+import { field, questionForm, submit, textInput } from "./forms.js";
 import { t } from "./language.js";
 import { hasRole } from "./session.js";
 import { facts, muted, title } from "./widgets.js";
@@ -71,7 +71,7 @@ function nameField() {
 export function decodeForm(name) {
   const asked = name === undefined ? nameField() : undefined;
   const id = textInput({ required: true, pattern: ".*\\S.*", class: "mono" });
-  return form(
+  return questionForm(
     () => explain(name ?? asked?.input.value.trim() ?? "", id.value.trim()),
     h("div", { class: "row" }, asked?.elements, field(t("ID"), id), submit(t("Decode"))),
   );

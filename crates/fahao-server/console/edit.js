@@ -1,7 +1,8 @@
-// Changing the keys of a definition that are not frozen. Only those that the operator has touched are sent.
+// Changing the keys of a definition that are not frozen. Only those that the operator has touched are sent,
+// and only if the sequence is still as the form has shown it.
 
 /** @import { Definition, Sequence } from "./types.js" */
-import { changeSequence } from "./api.js";
+import { changeSequence, getSequence } from "./api.js";
 import { h } from "./dom.js";
 import { form, submit } from "./forms.js";
 import { t } from "./language.js";
@@ -42,30 +43,52 @@ const warnings = ({ access, max, expire, stripes, format }) => [
   stripes !== undefined && t("A stripe that is removed is gone for good."),
 ];
 
-/** @type {(sequence: Sequence, changed: () => unknown) => HTMLElement} */
+/** @type {(sequence: Sequence, changed: () => unknown) => { element: HTMLElement, follow: (latest: Sequence) => void }} */
 export function editCard(sequence, changed) {
-  /** @type {Definition} */
-  let present = { ...sequence };
+  let present = sequence;
+  const valueOf = (/** @type {string} */ key) => /** @type {Definition} */ ({ ...present })[key];
   const fields = tunable(sequence).map((option) => {
-    const made = optionField({ ...option, value: String(present[option.key] ?? "") });
-    return { ...made, saved: made.input.value };
+    const made = optionField({ ...option, value: String(valueOf(option.key) ?? "") });
+    return { ...made, unset: Object.keys(option.choices ?? {})[0] ?? "", saved: made.input.value };
   });
   const further = furtherField('{"stripes": {"west": 2}}');
   const shown = (/** @type {unknown} */ value) => (value === undefined || value === null ? t("the default") : code(JSON.stringify(value)));
 
+  /**
+   * Shows what has been changed elsewhere, in the fields that the operator has not touched.
+   * @param {Sequence} latest
+   */
+  function follow(latest) {
+    if (latest.revision === present.revision) return;
+    present = latest;
+    for (const field of fields) {
+      const value = String(valueOf(field.key) ?? field.unset);
+      if (field.input.value.trim() === field.saved) field.input.value = value;
+      field.saved = value;
+    }
+  }
+
   async function save() {
+    const before = present;
     const touched = fields.filter(({ input, saved }) => input.value.trim() !== saved);
     const patch = { ...Object.fromEntries(touched.map(({ key, read }) => [key, read() ?? null])), ...furtherKeys(further.input.value) };
-    if (!Object.keys(patch).length) return h("p", { class: "notice" }, t("Nothing has been changed."));
-    const differences = facts(Object.entries(patch).map(([key, value]) => [key, [shown(present[key]), " → ", shown(value)]]));
+    if (!Object.keys(patch).length) {
+      follow(await getSequence(before.name));
+      if (present.revision !== before.revision) throw new Error(t("Someone else has changed this sequence. The form now shows it as it is."));
+      return h("p", { class: "notice" }, t("Nothing has been changed."));
+    }
+    const differences = facts(Object.entries(patch).map(([key, value]) => [key, [shown(valueOf(key)), " → ", shown(value)]]));
     if (!(await confirmChange(t("Change this sequence?"), t("Change"), differences, t("Every node follows within seconds."), ...warnings(patch)))) return;
-    present = { ...(await changeSequence(sequence.name, patch)) };
+    const after = await changeSequence(before, patch).finally(changed);
     for (const field of touched) field.saved = field.input.value.trim();
+    follow(after);
     further.input.value = "";
-    changed();
+    const isCapped = patch.max !== undefined && after.capacity.ids === before.capacity.ids;
+    if (isCapped) return h("p", { class: "notice warn" }, t("Changed, but it has no more IDs than before: its format or its scrambling has no room for them."));
     return notice(t("Changed."));
   }
 
   const controls = h("div", { class: "fields" }, fields.map(({ wrapper }) => wrapper));
-  return card(t("Edit"), t("The rest is frozen, because it decides which IDs exist."), form(save, controls, further.element, h("div", {}, submit(t("Save…")))));
+  const editing = form(save, controls, further.element, h("div", {}, submit(t("Save…"))));
+  return { element: card(t("Edit"), t("The rest is frozen, because it decides which IDs exist."), editing), follow };
 }

@@ -1,33 +1,37 @@
 // The nodes that share a store with this one. It learns of them from the store, so the browser need reach no other.
 
-/** @import { Member, NodeView } from "./types.js" */
+/** @import { Fleet, Member, NodeView } from "./types.js" */
 /** @import { Reading } from "./poll.js" */
 import { h } from "./dom.js";
 import { compact, instant, listed } from "./format.js";
 import { t } from "./language.js";
+import { TONES, heading } from "./troubles.js";
 import { badge, card, loading, muted, state, table } from "./widgets.js";
 
-/** A node that has been silent for longer is still listed, but is no news for the headline. */
-const NEWS_MS = 3_600_000;
+const HEALTHS = { ok: t("Up"), warning: t("Up, with a warning"), failing: t("Failing") };
 
-const STATES = { up: () => state(t("Up"), "good"), silent: () => state(t("Silent"), "bad"), left: () => state(t("Left"), "quiet") };
-
-/** @param {Member[]} nodes */
-export function latelySilent(nodes) {
-  const now = Math.max(...nodes.map(({ last_seen }) => Date.parse(last_seen)));
-  return nodes.filter(({ state, last_seen }) => state === "silent" && now - Date.parse(last_seen) < NEWS_MS);
+/** @param {Member} member */
+function standing({ state: given, health, causes, last_seen }) {
+  const since = h("small", {}, t("since {time}", { time: instant(last_seen) }));
+  if (given === "left") return [state(t("Left"), "quiet"), since];
+  if (given === "silent") return [state(t("Silent"), health ? "bad" : "quiet"), since];
+  const reasons = causes.map((cause) => h("small", {}, heading(cause), cause.count > 1 && ` (${cause.count})`));
+  return [health ? state(HEALTHS[health], TONES[health]) : state(t("Up, and does not say how"), "quiet"), ...reasons];
 }
 
 /** @type {(member: Member, isMixed: boolean) => import("./dom.js").Child[]} */
-const row = ({ name, state, version, rate, address, last_seen }, isMixed) => [
-  [h("b", { class: "name" }, name), h("small", { class: "name" }, address ?? t("embedded in a program"))],
-  [STATES[state](), state !== "up" && h("small", {}, t("since {time}", { time: instant(last_seen) }))],
-  isMixed && state === "up" ? badge(version, "warn") : version,
-  state === "up" ? compact(rate) : muted("–"),
-];
+function row(member, isMixed) {
+  const { name, state, version, rate, address } = member;
+  return [
+    [h("b", { class: "name" }, name), h("small", { class: "name" }, address ?? t("embedded in a program"))],
+    standing(member),
+    isMixed && state === "up" ? badge(version, "warn") : version,
+    state === "up" ? compact(rate) : muted("–"),
+  ];
+}
 
 /**
- * @param {Reading<{ nodes: Member[] }>} reading
+ * @param {Reading<Fleet>} reading
  * @param {NodeView | undefined} here
  */
 export function fleetCard({ value, error }, here) {
@@ -41,6 +45,7 @@ export function fleetCard({ value, error }, here) {
   const total = compact(up.reduce((sum, { rate }) => sum + rate, 0));
   const note = [
     t("{up} of {count} up, {total} IDs a second in all.", { up: up.length, count: value.nodes.length, total }),
+    value.partial_rates && ` ${t("Rates leave out private sequences.")}`,
     versions.length > 1 && h("b", { class: "warn" }, " ", t("Mixed versions: {versions}.", { versions: listed(versions) })),
   ];
   const rows = value.nodes.map((member) => row(member, versions.length > 1));

@@ -34,26 +34,66 @@ export const select = (options, attributes) =>
 /** @param {string} label */
 export const submit = (label) => h("button", { class: "primary" }, label);
 
+/** @typedef {(action: () => Promise<Child | void>, ...content: Child[]) => HTMLFormElement} Form */
+
+/**
+ * @param {Child[]} content
+ * @param {(outcome: HTMLElement, element: HTMLElement) => Promise<void>} run
+ */
+function makeForm(content, run) {
+  const outcome = h("div", { class: "stack outcome", "aria-live": "polite" });
+  const element = h("form", { class: "body stack" }, ...content, outcome);
+  element.addEventListener("input", () => fill(outcome));
+  element.addEventListener("submit", (event) => {
+    event.preventDefault();
+    void run(outcome, element);
+  });
+  return element;
+}
+
 /**
  * A form that runs one `action` at a time, and shows below itself what that returns or throws,
  * until its input changes.
- * @param {() => Promise<Child | void>} action
- * @param {Child[]} content
+ * @type {Form}
  */
-export function form(action, ...content) {
-  const outcome = h("div", { class: "stack", "aria-live": "polite" });
-  const element = h("form", { class: "body stack" }, ...content, outcome);
-  element.addEventListener("input", () => fill(outcome));
-  let isBusy = false;
-  element.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    if (isBusy) return;
-    isBusy = true;
-    element.classList.add("busy");
+export const form = (action, ...content) =>
+  makeForm(content, async (outcome, { classList }) => {
+    if (classList.contains("busy")) return;
+    classList.add("busy");
     fill(outcome);
     fill(outcome, (await action().catch(failure)) ?? undefined);
+    classList.remove("busy");
+  });
+
+/**
+ * A form that only asks. An answer to anything but its present input is dropped.
+ * @type {Form}
+ */
+export function questionForm(action, ...content) {
+  let latest = 0;
+  const element = makeForm(content, async (outcome, { classList }) => {
+    const turn = ++latest;
+    classList.add("busy");
+    fill(outcome);
+    const answer = await action().catch(failure);
+    if (turn !== latest) return;
+    fill(outcome, answer ?? undefined);
+    classList.remove("busy");
+  });
+  element.classList.add("question");
+  element.addEventListener("input", () => {
+    latest++;
     element.classList.remove("busy");
-    isBusy = false;
   });
   return element;
+}
+
+/**
+ * Asks again the questions within `parent` that show an answer, which a change may have outdated.
+ * @param {Element} parent
+ */
+export function askAgain(parent) {
+  for (const element of parent.querySelectorAll("form")) {
+    if (element.matches(".question:is(.busy, :has(.outcome > *))")) element.requestSubmit();
+  }
 }

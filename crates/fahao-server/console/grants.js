@@ -46,16 +46,17 @@ export function rangesCard(ranges) {
  * @param {Store[]} stores
  */
 export function countersCard({ stripes, stride }, counters, stores) {
-  const rows = counters.map(({ store, offset, value, period, spent, trouble }) => [
+  const rows = counters.map(({ store, offset, value, period, ceiling, spent, trouble }) => [
     h("b", {}, store),
     trouble ? state(heading(trouble), "bad") : spent ? state(t("All granted"), "warn") : state(t("Healthy"), "good"),
     ...(stripes ? [h("code", {}, `id % ${stride} = ${offset}`)] : []),
     value ? [h("code", {}, value), period && muted(" ", t("of {period}", { period }))] : muted(t("unknown")),
+    ceiling ? h("code", {}, ceiling) : muted("–"),
     skew(stores.find(({ name }) => name === store)?.skew_ms),
   ]);
   const title = stripes ? t("Stripes") : t("Counter");
-  const columns = [t("Store"), t("State"), ...(stripes ? [t("Yields")] : []), t("Granted below"), t("Clock skew")];
-  return card(title, t("Shared by every node."), table(title, columns, rows));
+  const columns = [t("Store"), t("State"), ...(stripes ? [t("Yields")] : []), t("Granted below"), t("Ceiling"), t("Clock skew")];
+  return card(title, t("Shared by every node. If its store loses writes, it may skip to its ceiling."), table(title, columns, rows));
 }
 
 /**

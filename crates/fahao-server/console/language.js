@@ -1,7 +1,8 @@
 // English or Chinese. Every text is written in English as the first argument of `t` or `say`, and is its own key in zh.js.
 
 /** @import { Leaf } from "./dom.js" */
-import { ADVICE, TEXTS } from "./zh.js";
+import { REASONS } from "./zh-reasons.js";
+import { TEXTS } from "./zh.js";
 
 const KEY = "fahao.language";
 
@@ -44,8 +45,5 @@ export function say(text, values = {}) {
  */
 export const t = (text, values) => say(text, values).join("");
 
-/**
- * What to do about a trouble, where the node's own words are in another language.
- * @param {string} topic
- */
-export const adviceOn = (topic) => (isEnglish ? undefined : ADVICE[topic]);
+/** The node's messages, with their translations. */
+export const reasonsInLanguage = isEnglish ? {} : REASONS;

@@ -1,11 +1,12 @@
 // A ledger's forms: finding and voiding an entry, exporting and closing a period, erasing a series, and resuming after a loss.
 
+/** @import { Changed } from "./sequence.js" */
 /** @import { Attributes } from "./dom.js" */
 /** @import { Entry, PeriodSummary, Sequence } from "./types.js" */
 import { closePeriod, codeOf, eraseSeries, exportEntries, findByNumber, findByReference, listSeries, resumeLedger, sumUp, voidEntry } from "./api.js";
 import { h } from "./dom.js";
 import { exact, instantIn } from "./format.js";
-import { field, form, select, submit, textInput } from "./forms.js";
+import { field, form, questionForm, select, submit, textInput } from "./forms.js";
 import { say, t } from "./language.js";
 import { confirmAs, confirmChange } from "./sign-in.js";
 import { badge, card, code, facts, named, notice, table } from "./widgets.js";
@@ -44,11 +45,11 @@ function findCard(sequence) {
     return entry ? entryFacts(entry) : h("p", { class: "notice" }, t("There is no such entry."));
   }
   const controls = h("div", { class: "row" }, series.element, field(t("Find by"), by), field(t("Reference or number"), text), submit(t("Find")));
-  return card(t("Find an entry"), "", form(find, controls));
+  return card(t("Find an entry"), "", questionForm(find, controls));
 }
 
-/** @param {Sequence} sequence */
-function voidCard(sequence) {
+/** @type {(sequence: Sequence, changed: Changed) => HTMLElement} */
+function voidCard(sequence, changed) {
   const series = seriesField(sequence);
   const [reference, reason] = [textInput({ required: true, class: "mono" }), textInput({ required: true, pattern: ".*\\S.*" })];
   async function run() {
@@ -56,7 +57,7 @@ function voidCard(sequence) {
     const entry = await findByReference(sequence.name, ref, key);
     if (entry.state === "void") return [h("p", { class: "notice" }, t("It is void already.")), entryFacts(entry)];
     const consequence = say("{id} will be void for good. It is never given out again, and {ref} gets no other number.", { id: code(entry.id), ref: named(ref) });
-    if (await confirmAs("write")(t("Void this entry?"), t("Void"), consequence)) return entryFacts(await voidEntry(sequence.name, ref, key, why));
+    if (await confirmAs("write")(t("Void this entry?"), t("Void"), consequence)) return entryFacts(await voidEntry(sequence.name, ref, key, why).finally(changed));
   }
   const controls = h("div", { class: "row" }, series.element, field(t("Reference"), reference), field(t("Reason"), reason), submit(t("Void…")));
   return card(t("Void an entry"), "", form(run, controls));
@@ -92,7 +93,10 @@ function exportCard(sequence) {
   async function save() {
     const [key, chosen] = [series.key(), period.value.trim() || undefined];
     const file = `${[sequence.name, key, chosen].filter(Boolean).join("-")}.csv`;
-    download(await exportEntries(sequence.name, key, chosen), file);
+    const parts = await exportEntries(sequence.name, key, chosen);
+    // Only the heading.
+    if (!parts.join("").trimEnd().includes("\n")) return h("p", { class: "notice warn" }, t("There is no entry to export, so nothing was saved."));
+    download(parts, file);
     const { periods } = await sumUp(sequence.name, key);
     return [notice(say("Saved {file}.", { file: named(file) })), periods.length > 0 && periodTable(periods)];
   }
@@ -108,7 +112,7 @@ function seriesCard({ name }) {
     const more = next && h("p", {}, say("There are more; {command} lists all.", { command: code("fahao ledger series") }));
     return [table(t("Series"), [t("Key")], series.map(({ key }) => [named(key)])), more];
   }
-  return card(t("Series"), "", form(list, h("div", {}, submit(t("List series")))));
+  return card(t("Series"), "", questionForm(list, h("div", {}, submit(t("List series")))));
 }
 
 /** @param {Sequence} sequence */
@@ -123,20 +127,20 @@ function closeCard({ name }) {
   return card(t("Close a period"), "", form(run, h("div", { class: "row" }, field(t("Period"), input), submit(t("Close…")))));
 }
 
-/** @param {Sequence} sequence */
-function eraseCard(sequence) {
+/** @type {(sequence: Sequence, changed: Changed) => HTMLElement} */
+function eraseCard(sequence, changed) {
   const series = seriesField(sequence);
   async function run() {
     const key = series.key();
     const consequence = say("Every reference and reason of {key} will be gone for good. Its numbers are never given out again.", { key: named(key ?? "") });
     if (!(await confirmChange(t("Erase this series?"), t("Erase"), consequence))) return;
-    const { erased } = await eraseSeries(sequence.name, key);
+    const { erased } = await eraseSeries(sequence.name, key).finally(changed);
     return notice(t("Entries erased: {count}.", { count: exact(erased) }));
   }
   return card(t("Erase a series"), "", form(run, h("div", { class: "row" }, series.element, submit(t("Erase…")))));
 }
 
-/** @type {(sequence: Sequence, changed: () => unknown) => HTMLElement} */
+/** @type {(sequence: Sequence, changed: Changed) => HTMLElement} */
 function resumeCard(sequence, changed) {
   const series = seriesField(sequence);
   const last = textInput({ required: true, class: "mono" });
@@ -150,25 +154,25 @@ function resumeCard(sequence, changed) {
     );
     if (!isSure) return;
     await resumeLedger(sequence.name, id, series.key());
-    changed();
+    changed(t("Resumed. It goes on after {id}.", { id }));
   }
   const controls = h("div", { class: "row" }, series.element, field(t("Last ID given out"), last), submit(t("Resume…")));
   return card(t("Resume"), t("Take the ID from your applications' records."), form(run, controls));
 }
 
 /** @param {Sequence} sequence */
-export const isStopped = ({ kind, troubles }) => kind === "ledger" && troubles.some(({ code }) => code === "store_rewound");
+export const isStopped = ({ kind, troubles }) => kind === "ledger" && troubles.some(({ topic }) => topic === "ledger_stopped");
 
-/** @type {(sequence: Sequence, changed: () => unknown) => (HTMLElement | false)[]} */
+/** @type {(sequence: Sequence, changed: Changed) => (HTMLElement | false)[]} */
 export function ledgerCards(sequence, changed) {
   const [isLive, hasKeys] = [!sequence.retired, Boolean(sequence.keyed)];
   return [
     isLive && isStopped(sequence) && resumeCard(sequence, changed),
     findCard(sequence),
-    isLive && voidCard(sequence),
+    isLive && voidCard(sequence, changed),
     exportCard(sequence),
     hasKeys && seriesCard(sequence),
     isLive && Boolean(sequence.reset) && closeCard(sequence),
-    hasKeys && eraseCard(sequence),
+    hasKeys && eraseCard(sequence, changed),
   ];
 }

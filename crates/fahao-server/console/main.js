@@ -5,11 +5,12 @@ import { codeOf } from "./api.js";
 import { auditPage } from "./audit.js";
 import { createPage } from "./create.js";
 import { decodePage } from "./decode.js";
+import { confirmStep } from "./dialog.js";
 import { byId, fill, h, patch } from "./dom.js";
 import { instant } from "./format.js";
 import { language, switchLanguage, t } from "./language.js";
 import { here, href } from "./links.js";
-import { node, onMended, onNode } from "./node.js";
+import { health, node, onMended, onNode } from "./node.js";
 import { overviewPage } from "./overview.js";
 import { recoveriesPage } from "./recoveries.js";
 import { keepPlace, restorePlace } from "./scroll.js";
@@ -18,7 +19,8 @@ import { onSession, session, setSession } from "./session.js";
 import { gate, signIn } from "./sign-in.js";
 import { allTroubles } from "./summary.js";
 import { tokensPage } from "./tokens.js";
-import { toneOf } from "./troubles.js";
+import { TONES } from "./troubles.js";
+import { keepTyping, restoreTyping } from "./typing.js";
 import { badge, state } from "./widgets.js";
 
 /**
@@ -79,9 +81,10 @@ function showNode() {
   }
   const { value, at, error } = isLocked ? {} : node();
   const troubles = value && !error ? allTroubles(value) : [];
-  const tone = error || value?.ready === false || value?.sequences_failing ? "bad" : value ? toneOf(troubles) : "quiet";
-  const label = value?.label ?? location.host;
-  byId("node").title = t("This page is served by the node {label}", { label });
+  const level = isLocked ? undefined : health();
+  const tone = level ? TONES[level] : "quiet";
+  const label = value?.name ?? location.host;
+  byId("node").title = t("This page is served by the node {label}", { label: value?.label ?? label });
   patch(byId("node"), state(label, tone), troubles.length > 0 && badge(t("{count} trouble|{count} troubles", { count: troubles.length }), tone));
   document.title = `${tone === "bad" ? "(!) " : ""}${pageTitle} · ${label} · fahao`;
   document.body.classList.toggle("stale", Boolean(error));
@@ -109,7 +112,12 @@ byId("nav").ariaLabel = t("Pages");
 fill(byId("nav"), Object.entries(MENU).map(([path, label]) => h("a", { href: href(path) }, label)));
 fill(byId("language"), language === "en" ? h("span", { lang: "zh-CN" }, "中文") : h("span", { lang: "en" }, "English"));
 
-byId("language").addEventListener("click", switchLanguage);
+byId("language").addEventListener("click", async () => {
+  const loss = t("The secrets on this page will be gone. Copy them first.");
+  if (document.querySelector("[data-token]") && !(await confirmStep(t("Switch the language?"), t("Switch"), loss))) return;
+  keepTyping();
+  switchLanguage();
+});
 byId("skip").addEventListener("click", focusHeading);
 byId("session").addEventListener("click", () => {
   if (!session()) return void signIn();
@@ -126,3 +134,4 @@ onNode(showNode);
 onMended(() => document.querySelectorAll("[data-outage]").forEach((failure) => failure.remove()));
 showSession();
 showPage();
+restoreTyping(visit.signal);

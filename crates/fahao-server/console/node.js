@@ -1,8 +1,8 @@
-// The state of the node that serves this page. One poll feeds every view.
+// The state of the node that serves this page, and of its fleet. One poll of each feeds every view.
 
-/** @import { NodeView } from "./types.js" */
+/** @import { Fleet, Health, NodeView } from "./types.js" */
 /** @import { Reading } from "./poll.js" */
-import { getNode } from "./api.js";
+import { getNode, listNodes } from "./api.js";
 import { poll } from "./poll.js";
 import { WHOLE_NODE, record } from "./rates.js";
 
@@ -23,6 +23,22 @@ export const refreshNode = poll(getNode, (next) => {
   changes.dispatchEvent(new Event("change"));
   if (isMended) changes.dispatchEvent(new Event("mended"));
 });
+
+/** @type {Reading<Fleet>} */
+let members = {};
+
+export const fleet = () => members;
+
+poll(listNodes, (next) => {
+  members = next;
+  changes.dispatchEvent(new Event("change"));
+});
+
+/** The worse of what this node says of itself and of the fleet. */
+export function health() {
+  const said = [reading.error ? "failing" : reading.value?.health, members.error ? undefined : members.value?.health];
+  return /** @type {Health[]} */ (["failing", "warning", "ok"]).find((health) => said.includes(health));
+}
 
 /** @type {(listener: () => void, signal?: AbortSignal) => void} */
 export const onNode = (listener, signal) => changes.addEventListener("change", listener, { signal });

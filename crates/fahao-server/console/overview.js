@@ -1,21 +1,21 @@
 // The first page: the verdict and troubles, the fleet, one page of the sequences, and the stores.
 
-/** @import { Member, SequencePage } from "./types.js" */
+/** @import { SequencePage } from "./types.js" */
 /** @import { Reading } from "./poll.js" */
 /** @import { Page } from "./main.js" */
-import { codeOf, listNodes, listSequences } from "./api.js";
+import { codeOf, listSequences } from "./api.js";
 import { h, patch } from "./dom.js";
-import { fleetCard, latelySilent } from "./fleet.js";
+import { fleetCard } from "./fleet.js";
 import { duration } from "./format.js";
 import { t } from "./language.js";
 import { href } from "./links.js";
 import { sequenceTable } from "./list.js";
-import { node, onNode } from "./node.js";
+import { fleet, health, node, onNode } from "./node.js";
 import { poll } from "./poll.js";
 import { record } from "./rates.js";
 import { storesCard } from "./stores.js";
 import { allTroubles, summaryTiles, verdict } from "./summary.js";
-import { failure, troubleList } from "./troubles.js";
+import { TONES, failure, troubleList } from "./troubles.js";
 import { empty, loading } from "./widgets.js";
 
 const PAGE_SIZE = 50;
@@ -58,12 +58,10 @@ export function overviewPage(query, signal) {
   };
   /** @type {Reading<Listing>} */
   let reading = {};
-  /** @type {Reading<{ nodes: Member[] }>} */
-  let members = {};
 
   const title = h("h1", { class: "verdict quiet", "aria-live": "polite" }, t("Asking the node…"));
   const about = h("p", { class: "lead" });
-  const [troubles, fleet, tiles, notices, list, stores] = [h("div"), h("div"), h("div"), h("div"), h("div"), h("div")];
+  const [troubles, members, tiles, notices, list, stores] = [h("div"), h("div"), h("div"), h("div"), h("div"), h("div")];
   const search = h("input", {
     type: "search",
     value: place.search,
@@ -79,19 +77,17 @@ export function overviewPage(query, signal) {
 
   function drawNode() {
     const { value: view, error } = node();
-    const found = view ? allTroubles(view, reading.value?.sequences) : [];
-    const silent = latelySilent(members.value?.nodes ?? []);
-    const said = error ? { text: t("No word from this node"), tone: "bad" } : view && verdict(view, found, silent);
+    const said = error ? t("No word from this node") : view && verdict(view, (!fleet().error && fleet().value?.nodes) || []);
     if (said) {
-      title.className = `verdict ${said.tone}`;
-      patch(title, said.text);
+      title.className = `verdict ${TONES[health() ?? "failing"]}`;
+      patch(title, said);
     }
-    patch(fleet, fleetCard(members, view));
+    patch(members, fleetCard(fleet(), view));
     if (!view) return;
     const busy = t("{count} sequence in use|{count} sequences in use", { count: view.sequences_in_use });
     const age = t("up {time}", { time: duration(view.uptime_seconds) });
     patch(about, `${t("Seen from {name}", { name: view.name })} · fahao ${view.version} · ${age} · ${busy}`);
-    patch(troubles, troubleList(found));
+    patch(troubles, troubleList(allTroubles(view)));
     patch(tiles, summaryTiles(view));
     patch(stores, storesCard(view));
   }
@@ -118,16 +114,6 @@ export function overviewPage(query, signal) {
     (latest) => {
       reading = latest;
       drawList();
-      drawNode();
-    },
-    signal,
-  );
-
-  poll(
-    listNodes,
-    (latest) => {
-      members = latest;
-      drawNode();
     },
     signal,
   );
@@ -174,5 +160,5 @@ export function overviewPage(query, signal) {
   const boxes = [h("label", { class: "check" }, inUse, t("Only those in use here")), h("label", { class: "check" }, retired, t("Retired too"))];
   const heading = h("header", {}, h("h2", {}, t("Sequences")), boxes, search);
   const listing = h("section", { class: "card", "aria-label": t("Sequences") }, heading, notices, list, pager);
-  return { title: t("Overview"), content: [h("div", {}, title, about), troubles, h("div", { class: "stack live" }, fleet, tiles, listing, stores)] };
+  return { title: t("Overview"), content: [h("div", {}, title, about), troubles, h("div", { class: "stack live" }, members, tiles, listing, stores)] };
 }

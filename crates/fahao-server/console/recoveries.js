@@ -1,16 +1,16 @@
 // The page of recoveries: the stores that are closed now, and what came of each closing.
 
-/** @import { Cause, ClosedStore, Recovery, Refusal, Skip } from "./types.js" */
+/** @import { Cause, ClosedStore, Recovery, Refusal, Reopening, Skip } from "./types.js" */
 /** @import { Page } from "./main.js" */
 import { acceptClock, listRecoveries, reopenStore } from "./api.js";
-import { h, patch, renew } from "./dom.js";
+import { fill, h, patch, renew } from "./dom.js";
 import { duration, exact, instant, listed } from "./format.js";
 import { WHOLE_NUMBER, field, form, submit, textInput } from "./forms.js";
 import { say, t } from "./language.js";
 import { refreshNode } from "./node.js";
 import { poll } from "./poll.js";
 import { confirmChange, requireRole } from "./sign-in.js";
-import { explanation, failure } from "./troubles.js";
+import { failure, reason } from "./troubles.js";
 import { badge, card, empty, facts, loading, named, notice, title } from "./widgets.js";
 
 /** @type {Record<Cause, string>} */
@@ -64,11 +64,11 @@ function recoveryCard({ store, number, closed, ended, cause, outcome, refusal, l
     [t("When"), t("{closed}, for {time}", { closed: instant(closed), time })],
     [t("Why"), CAUSES[cause] ?? cause],
     [t("Refused"), refusal && (REFUSALS[refusal] ?? refusal)],
-    [t("Lost"), t("Up to {time} of writes", { time: duration(Math.ceil(lost_ms / 1000)) })],
+    [t("Lost"), lost_ms > 0 && t("Up to {time} of writes", { time: duration(Math.ceil(lost_ms / 1000)) })],
     [t("Answered"), listed(answered) || t("No node")],
     [t("Missing"), listed(absent)],
     [t("Counters"), skipped + stopped > 0 && t("{skipped} skipped, {stopped} stopped", { skipped, stopped })],
-    [t("Skips"), isCut ? h("div", {}, skipList(sequences), t("Only those that your token covers are named, up to 100.")) : skipList(sequences)],
+    [t("Skips"), isCut ? h("div", {}, skipList(sequences), t("Only the 100 largest are named, if your token covers them.")) : skipList(sequences)],
   ]);
   return card(t("Recovery {number} of {store}", { number, store }), OUTCOMES[outcome](), h("div", { class: "body" }, rows));
 }
@@ -88,25 +88,27 @@ function closedNotice(closed) {
   return h("div", { class: "notice bad", role: "status" }, h("strong", {}, t("The store {store} is closed", { store })), lines, why);
 }
 
-/** @type {(store: string, changed: () => unknown) => HTMLElement} */
+/** @type {(store: string, changed: (done: HTMLElement) => unknown) => HTMLElement} */
 function reopenCard(store, changed) {
   const margin = textInput({ ...WHOLE_NUMBER, class: "mono", placeholder: t("each counter's own margin") });
   async function reopen() {
     const by = margin.value.trim() || undefined;
     if (!(await requireRole("admin"))) return;
-    const { whole_until, nodes, counters, sequences } = await reopenStore(store, { by, dry_run: true });
+    const { whole_until, nodes, silent, counters, sequences } = await reopenStore(store, { by, dry_run: true });
     const isSure = await confirmChange(
       t("Reopen this store?"),
       t("Reopen"),
       whole_until && t("It has every write up to {time}.", { time: instant(whole_until) }),
       t("The nodes that run put back what they know. It lists: {nodes}.", { nodes: listed(nodes) || t("No node") }),
+      silent.length > 0 && h("b", {}, t("These are gone, and put nothing back: {nodes}.", { nodes: listed(silent) })),
       t("Then {count} counter skips ahead for good.|Then {count} counters skip ahead for good.", { count: counters }),
       skipList(sequences),
       t("Each goes past the highest ceiling that the store or these nodes know. If nodes that are gone may have passed that, IDs will repeat: cancel, and give a larger skip."),
     );
     if (!isSure) return;
-    await reopenStore(store, { by });
-    changed();
+    const told = (/** @type {Reopening} */ { refused }) =>
+      refused ? notice(t("Reopened {store}.", { store })) : h("p", { class: "notice warn" }, t("Someone else has reopened {store} meanwhile.", { store }));
+    changed(await reopenStore(store, { by }).then(told, failure));
   }
   return card(t("Reopen {store}", { store }), "", form(reopen, h("div", { class: "row" }, field(t("Skip by at least"), margin), submit(t("Reopen…")))));
 }
@@ -117,7 +119,7 @@ function clockCard() {
     if (!(await confirmChange(t("Accept this node's clock?"), t("Accept"), consequence))) return;
     const { time, sequences, skipped } = await acceptClock();
     const done = t("It goes on from {time}. Sequences brought back: {count}.", { time: instant(time), count: sequences.length });
-    return [notice(done), ...skipped.map(({ code, sequence, detail }) => h("div", { class: "notice warn" }, named(sequence), explanation(code, detail)))];
+    return [notice(done), ...skipped.map(({ sequence, detail }) => h("div", { class: "notice warn" }, named(sequence), reason("p", detail)))];
   }
   return card(t("After a wrong date"), t("Fix the host's clock first."), form(accept, h("div", {}, h("button", {}, t("Accept the clock…")))));
 }
@@ -125,6 +127,17 @@ function clockCard() {
 /** @type {Page} */
 export function recoveriesPage(_, signal) {
   const [notices, forms, past] = [h("div", { class: "stack" }), h("div", { class: "stack" }), h("div", { class: "stack live" }, loading())];
+  const outcome = h("div", { tabindex: -1 });
+
+  /** @param {HTMLElement} done */
+  function changed(done) {
+    fill(outcome, done);
+    // The form that had the focus is about to go.
+    outcome.focus();
+    return Promise.all([refresh(), refreshNode()]);
+  }
+
+  /** @type {() => Promise<void>} */
   const refresh = poll(
     listRecoveries,
     ({ value, error }) => {
@@ -133,10 +146,10 @@ export function recoveriesPage(_, signal) {
       const none = h("div", { class: "card" }, empty(t("No recoveries"), t("No store has lost writes or changed its server.")));
       patch(past, value && (value.recoveries.length ? value.recoveries.map(recoveryCard) : !closed.length && none));
       const refused = closed.filter(canReopen).map(({ store }) => store);
-      renew(forms, refused, () => refused.map((store) => reopenCard(store, () => Promise.all([refresh(), refreshNode()]))));
+      renew(forms, refused, () => refused.map((store) => reopenCard(store, changed)));
     },
     signal,
   );
   const lead = t("When a store may have lost writes it closes, and the nodes put back what they were granted.");
-  return { title: t("Recoveries"), content: [title(t("Recoveries"), lead), notices, forms, past, clockCard()] };
+  return { title: t("Recoveries"), content: [title(t("Recoveries"), lead), outcome, notices, forms, past, clockCard()] };
 }

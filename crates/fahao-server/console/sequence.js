@@ -5,10 +5,11 @@
 import { advanceCard } from "./advance.js";
 import { codeOf, getSequence } from "./api.js";
 import { decodeForm } from "./decode.js";
-import { h, patch, renew } from "./dom.js";
+import { fill, h, patch, renew } from "./dom.js";
 import { editCard } from "./edit.js";
 import { capacityFacts, headroomTone, runway, traits, withoutHeadroom } from "./figures.js";
 import { amount, compact, duration, percent } from "./format.js";
+import { askAgain } from "./forms.js";
 import { countersCard, rangesCard, slotsCard } from "./grants.js";
 import { keyCard } from "./keys.js";
 import { say, t } from "./language.js";
@@ -20,10 +21,15 @@ import { poll } from "./poll.js";
 import { record, samplesOf } from "./rates.js";
 import { stepCard, stepsOf } from "./steps.js";
 import { failure, troubleList } from "./troubles.js";
-import { badge, card, code, empty, facts, loading, muted, tile } from "./widgets.js";
+import { badge, card, code, empty, facts, loading, muted, notice, tile } from "./widgets.js";
+
+/**
+ * Says that the sequence has been changed. A form that goes with its change passes on what was `done`.
+ * @typedef {(done?: string) => unknown} Changed
+ */
 
 /** The API puts these beside the keys of the definition. */
-const NOT_DEFINITION = new Set(["name", "description", "origin", "retired", "moving_to", "capacity", "concealed", "troubles", "status", "counters", "slots"]);
+const NOT_DEFINITION = new Set(["name", "description", "revision", "origin", "retired", "moving_to", "capacity", "concealed", "troubles", "status", "counters", "slots"]);
 
 /**
  * @param {Sequence} sequence
@@ -87,15 +93,16 @@ function ownTroubles({ troubles, counters = [] }) {
 /**
  * The forms for everyday use.
  * @param {Sequence} sequence
- * @param {() => unknown} changed
+ * @param {Changed} changed
+ * @param {HTMLElement} editor
  */
-function ownForms(sequence, changed) {
+function ownForms(sequence, changed, editor) {
   const { name, kind, keyed, retired } = sequence;
   const decoder = card(t("Decode an ID"), "", decodeForm(name));
-  if (kind === "ledger") return [...ledgerCards(sequence, changed), retired ? decoder : editCard(sequence, changed)];
+  if (kind === "ledger") return [...ledgerCards(sequence, changed), retired ? decoder : editor];
   if (retired) return [decoder];
   const isCounter = kind === "segment" || kind === "strict";
-  return [keyed && keyCard(name), decoder, isCounter && advanceCard(sequence, changed), editCard(sequence, changed)];
+  return [keyed && keyCard(name), decoder, isCounter && advanceCard(sequence, changed), editor];
 }
 
 /** @type {Page} */
@@ -106,12 +113,26 @@ export function sequencePage(query, signal) {
   const live = h("div", { class: "stack live" }, loading());
   const [forms, steps] = [h("div", { class: "stack" }), h("div", { class: "stack" })];
 
+  const confirmation = h("div", { tabindex: -1, role: "status" });
+  /** @type {ReturnType<typeof editCard> | undefined} */
+  let editor;
+
+  /** @type {Changed} */
+  function changed(done) {
+    fill(confirmation, done && notice(done));
+    // The button that had the focus is about to go.
+    if (done) confirmation.focus();
+    askAgain(forms);
+    return Promise.all([refresh(), refreshNode()]);
+  }
+
   async function load() {
     const sequence = await getSequence(name);
     record([sequence]);
     return sequence;
   }
 
+  /** @type {() => Promise<void>} */
   const refresh = poll(
     load,
     ({ value: sequence, error }) => {
@@ -125,14 +146,15 @@ export function sequencePage(query, signal) {
       patch(notices, troubleList(ownTroubles(sequence)), Boolean(error) && codeOf(error) !== "unreachable" && failure(error));
       patch(live, activity(sequence));
       patch(definition, definitionCard(sequence));
-      const changed = () => Promise.all([refresh(), refreshNode()]);
+      const edit = (editor ??= editCard(sequence, changed));
+      edit.follow(sequence);
       const offered = stepsOf(sequence, node().value?.stores ?? []);
-      renew(forms, [sequence.retired, isStopped(sequence)], () => ownForms(sequence, changed));
+      renew(forms, [sequence.retired, isStopped(sequence)], () => ownForms(sequence, changed, edit.element));
       renew(steps, [offered.map(({ verb }) => verb), sequence.counters?.[0]?.store], () => offered.map((step) => stepCard(step, changed)));
     },
     signal,
   );
 
   const heading = h("div", {}, h("div", { class: "title" }, h("h1", { class: "name" }, name), badges), description);
-  return { title: name, content: [heading, notices, live, h("div", { class: "columns" }, forms, h("div", { class: "stack" }, definition, steps))] };
+  return { title: name, content: [heading, confirmation, notices, live, h("div", { class: "columns" }, forms, h("div", { class: "stack" }, definition, steps))] };
 }

@@ -7,7 +7,7 @@ import { h } from "./dom.js";
 import { WHOLE_NUMBER, field, form, select, textInput } from "./forms.js";
 import { say, t } from "./language.js";
 import { confirmChange } from "./sign-in.js";
-import { card, named, notice } from "./widgets.js";
+import { card, named } from "./widgets.js";
 
 /**
  * @typedef {object} Step
@@ -16,6 +16,7 @@ import { card, named, notice } from "./widgets.js";
  * @property {Child} [control]
  * @property {() => Child} consequence
  * @property {() => Promise<unknown>} run
+ * @property {() => string} done
  */
 
 /** @type {(name: string) => Step} */
@@ -24,6 +25,7 @@ const retire = (name) => ({
   about: t("Stop issuing from it."),
   consequence: () => say("Within seconds, every node refuses {name}. Clients go on until the IDs that they hold run out. It can be revived.", { name: named(name) }),
   run: () => retireSequence(name),
+  done: () => t("Retired. Within seconds, every node refuses it."),
 });
 
 /** @type {(name: string) => Step} */
@@ -32,6 +34,7 @@ const revive = (name) => ({
   about: t("Issue from it again."),
   consequence: () => say("{name} goes on where it stopped, with the definition that it had.", { name: named(name) }),
   run: () => createSequence(name, {}),
+  done: () => t("Revived. It issues IDs again."),
 });
 
 /** @type {(name: string, targets: string[]) => Step} */
@@ -47,6 +50,7 @@ function move(name, targets) {
         store: named(target.value),
       }),
     run: () => act("POST", name, "move", { store: target.value }),
+    done: () => t("Moved to {store}.", { store: target.value }),
   };
 }
 
@@ -56,6 +60,7 @@ const callOff = (name, store) => ({
   about: t("A move to {store} is unfinished.", { store }),
   consequence: () => say("{name} stays in its old store, and may leave a gap.", { name: named(name) }),
   run: () => act("DELETE", name, "move"),
+  done: () => t("The move is called off."),
 });
 
 /** @type {(name: string) => Step} */
@@ -68,6 +73,7 @@ function adopt(name) {
     consequence: () =>
       t("The ZooKeeper node of worker {worker} is deleted, and fahao takes the number. If that Leaf still runs, or starts from its cache file, IDs repeat.", { worker: worker.value }),
     run: () => act("POST", name, "adopt", { worker: Number(worker.value) }),
+    done: () => t("Adopted worker {worker}.", { worker: worker.value }),
   };
 }
 
@@ -77,6 +83,7 @@ const lift = (name) => ({
   about: t("Let new keys begin at their start again."),
   consequence: () => t("If a key that was born in the lost time comes back, it repeats its numbers."),
   run: () => act("POST", name, "lift"),
+  done: () => t("Lifted. New keys begin at their start again."),
 });
 
 /** @type {(name: string) => Step} */
@@ -88,6 +95,7 @@ function redate(name) {
     control: field(t("From the number"), from),
     consequence: () => t("Later IDs are below those of the wrong date. A number that you give must be above all that were issued today, or IDs repeat."),
     run: () => act("POST", name, "redate", { from: from.value.trim() || undefined }),
+    done: () => t("It is back in today's period."),
   };
 }
 
@@ -112,13 +120,12 @@ export function stepsOf({ name, kind, keyed, stripes, reset, retired, moving_to,
   return steps.filter((step) => step !== false);
 }
 
-/** @type {(step: Step, changed: () => unknown) => HTMLElement} */
-export function stepCard({ verb, about, control, consequence, run }, changed) {
+/** @type {(step: Step, changed: import("./sequence.js").Changed) => HTMLElement} */
+export function stepCard({ verb, about, control, consequence, run, done }, changed) {
   async function take() {
     if (!(await confirmChange(t("{verb}?", { verb }), verb, consequence()))) return;
     await run();
-    changed();
-    return notice(t("Done."));
+    changed(done());
   }
   return card(verb, about, form(take, h("div", { class: "row" }, control, h("button", {}, `${verb}…`))));
 }

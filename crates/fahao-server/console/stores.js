@@ -21,7 +21,7 @@ export function storesCard({ stores, witness, clock_steps_back: back, clock_step
     rewinds && t("a store forgot {count} worker grant|a store forgot {count} worker grants", { count: rewinds }),
   ].filter((event) => typeof event === "string");
   const named = [...stores, ...(witness ? [{ ...witness, name: t("The witness") }] : [])];
-  const rows = named.map((store) => [h("b", {}, store.name), storeState(store), skew(store.skew_ms), h("code", {}, store.address)]);
+  const rows = named.map((store) => [[h("b", {}, store.name), store.witnessed && h("small", {}, t("has a witness"))], storeState(store), skew(store.skew_ms), h("code", {}, store.address)]);
   const note = events.length > 0 && t("Since this node started, {events}.", { events: listed(events) });
   return card(t("Stores"), note, table(t("Stores"), [t("Store"), t("State"), t("Clock skew"), t("Address")], rows));
 }

@@ -1,47 +1,42 @@
 // The top of the overview: whether IDs are flowing, for how long they will, and what to do.
 
-/** @import { Lowest, Member, NodeView, Sequence, Trouble } from "./types.js" */
-/** @import { Tone } from "./widgets.js" */
+/** @import { Lowest, Member, NodeView, Trouble } from "./types.js" */
 import { h } from "./dom.js";
 import { compact, duration, percent } from "./format.js";
 import { t } from "./language.js";
 import { sequenceHref } from "./links.js";
 import { sparkline } from "./plot.js";
 import { WHOLE_NODE, samplesOf } from "./rates.js";
-import { toneOf } from "./troubles.js";
 import { muted, tile } from "./widgets.js";
 
 /**
- * The node reports on sequences in use; those that nobody has drawn from yet speak for themselves.
  * @param {NodeView} node
- * @param {Sequence[]} [sequences]
  * @returns {Trouble[]}
  */
-export function allTroubles({ troubles, concealed: { errors, warnings } }, sequences = []) {
-  const named = new Set(troubles.map(({ sequence }) => sequence));
-  const unused = sequences.filter(({ name, status, retired }) => !status && !retired && !named.has(name));
-  const theirs = unused.flatMap(({ name, troubles }) => troubles.map((trouble) => ({ ...trouble, sequence: name })));
+export function allTroubles({ troubles, concealed: { errors, warnings } }) {
   const count = errors + warnings;
   const detail = t("{count} has a trouble. Sign in to see which.|{count} have troubles. Sign in to see which.", { count });
   const hidden = count ? [{ code: errors ? "concealed" : undefined, topic: "concealed", detail }] : [];
-  return [...troubles, ...theirs, ...hidden].sort((a, b) => Number(!a.code) - Number(!b.code));
+  return [...troubles, ...hidden].sort((a, b) => Number(!a.code) - Number(!b.code));
 }
 
 /**
+ * The health that the nodes report, in words.
  * @param {NodeView} node
- * @param {Trouble[]} troubles
- * @param {Member[]} silent The nodes that have lately stopped without a word.
- * @returns {{ text: string, tone: Tone }}
+ * @param {Member[]} members
  */
-export function verdict(node, troubles, silent) {
-  if (!node.ready) return { text: t("This node is not ready to issue IDs"), tone: "bad" };
-  const count = node.sequences_failing;
-  if (count) return { text: t("{count} sequence fails on this node|{count} sequences fail on this node", { count }), tone: "bad" };
-  if (toneOf(troubles) === "bad") return { text: t("This node needs attention"), tone: "bad" };
-  if (silent.length) return { text: t("{count} node is silent|{count} nodes are silent", { count: silent.length }), tone: "warn" };
+export function verdict(node, members) {
+  const [failing, warned] = ["failing", "warning"].map((level) => members.filter(({ health }) => health === level));
+  const silent = warned?.filter(({ state }) => state === "silent");
+  const warnings = node.causes.reduce((sum, { count }) => sum + count, 0);
   const state = node.rate > 0 ? t("IDs are flowing") : t("Ready to issue IDs");
-  if (!troubles.length) return { text: state, tone: "good" };
-  return { text: t("{state}, with {count} warning|{state}, with {count} warnings", { state, count: troubles.length }), tone: "warn" };
+  if (!node.ready) return t("This node is not ready to issue IDs");
+  if (node.sequences_failing) return t("{count} sequence fails on this node|{count} sequences fail on this node", { count: node.sequences_failing });
+  if (node.health === "failing") return t("This node needs attention");
+  if (failing?.length) return t("{count} node is failing|{count} nodes are failing", { count: failing.length });
+  if (silent?.length) return t("{count} node is silent|{count} nodes are silent", { count: silent.length });
+  if (warnings) return t("{state}, with {count} warning|{state}, with {count} warnings", { state, count: warnings });
+  return warned?.length ? t("{count} node has a warning|{count} nodes have warnings", { count: warned.length }) : state;
 }
 
 /** @type {(label: string, lowest: Lowest | undefined, write: (value: number) => string) => HTMLElement} */

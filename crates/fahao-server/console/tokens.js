@@ -32,8 +32,8 @@ async function areMeant(names) {
   return !unknown.length || confirmChange(t("Create the token all the same?"), t("Create"), warning);
 }
 
-/** @param {() => Promise<void>} changed */
-function creationForm(changed) {
+/** @param {(made: Token) => void} created */
+function creationForm(created) {
   const name = textInput({ required: true, placeholder: "checkout-service" });
   const role = select({ draw: t("Draw, lease and assign"), read: t("Only look"), write: t("Also raise keys, void and import"), admin: t("Also create and change") });
   const names = h("textarea", { rows: 3, required: true, spellcheck: "false" });
@@ -47,8 +47,7 @@ function creationForm(changed) {
     const given = { expires: expires.value.trim() || undefined, quota: quota.value.trim() || undefined };
     const made = await createToken({ name: name.value.trim(), role: /** @type {Role} */ (role.value), sequences, ...given });
     name.value = "";
-    void changed();
-    return secretNotice(made);
+    created(made);
   }
   return form(create, field(t("Name"), name), field(t("It may"), role), namesField, limits, h("div", {}, submit(t("Create token"))));
 }
@@ -73,13 +72,17 @@ function times({ created, expires, last_used }) {
 function manager(signal) {
   const list = h("div", { class: "tokens" }, loading());
   const outcome = h("div", { tabindex: -1 });
-  const creation = creationForm(refresh);
+  const secrets = h("div", { class: "stack body", "aria-live": "polite" });
+  const creation = creationForm((made) => {
+    secrets.append(secretNotice(made));
+    void refresh();
+  });
   creation.addEventListener("input", () => fill(outcome));
 
   /** @param {string} name */
   async function revoke(name) {
     await revokeToken(name);
-    for (const secret of creation.querySelectorAll("[data-token]")) if (secret.getAttribute("data-token") === name) secret.remove();
+    for (const secret of secrets.querySelectorAll("[data-token]")) if (secret.getAttribute("data-token") === name) secret.remove();
     return notice(t("Revoked {name}.", { name }));
   }
 
@@ -112,7 +115,7 @@ function manager(signal) {
   }
   onMended(() => session()?.admin && refresh(), signal);
   void refresh();
-  return h("div", { class: "columns" }, card(t("In force"), "", outcome, list), card(t("New token"), "", creation));
+  return h("div", { class: "columns" }, card(t("In force"), "", outcome, list), card(t("New token"), "", creation, secrets));
 }
 
 /** @type {Page} */

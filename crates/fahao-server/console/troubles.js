@@ -1,32 +1,14 @@
 // What is wrong, under a heading in plain words, and what to do.
 
-/** @import { Trouble } from "./types.js" */
+/** @import { Health, Trouble } from "./types.js" */
 /** @import { Tone } from "./widgets.js" */
+import { CAUSES } from "./advice.js";
 import { codeOf } from "./api.js";
 import { h } from "./dom.js";
 import { sentence } from "./format.js";
-import { adviceOn, t } from "./language.js";
+import { t } from "./language.js";
 import { sequenceHref } from "./links.js";
-
-/**
- * By the code of an error, or the topic of a warning.
- * @type {Record<string, string>}
- */
-const HEADINGS = {
-  store_unavailable: t("A store is down"),
-  store_rewound: t("A store has lost data"),
-  exhausted: t("No IDs are left"),
-  no_worker: t("No worker number is free"),
-  clock: t("Check the clock"),
-  overloaded: t("Overloaded"),
-  conflict: t("Cannot be served as it is"),
-  unavailable: t("Not issuing"),
-  near_end: t("Nearing its end"),
-  skip: t("New keys begin above a skip"),
-  sharing: t("Not shared with other nodes"),
-  zone: t("Dates are in UTC"),
-  concealed: t("Private sequences"),
-};
+import { commandIn, translated, withoutCommands } from "./reasons.js";
 
 /**
  * The node would tell a program how to send its token.
@@ -40,8 +22,11 @@ const REFUSALS = {
 /** The codes that pass when the node and its stores are back. */
 const OUTAGES = ["unreachable", "store_unavailable", "store_rewound"];
 
-/** @param {Trouble} trouble */
-export const heading = ({ code, topic }) => HEADINGS[topic ?? code ?? ""] ?? (code ? t("Cannot be served") : t("Warning"));
+/** @param {{ topic: string }} trouble */
+export const heading = ({ topic }) => CAUSES[topic]?.[0] ?? t("Cannot be served");
+
+/** @type {Record<Health, Tone>} */
+export const TONES = { ok: "good", warning: "warn", failing: "bad" };
 
 /** @type {(troubles: Trouble[]) => Tone} */
 export const toneOf = (troubles) => (troubles.some(({ code }) => code) ? "bad" : troubles.length ? "warn" : "good");
@@ -53,23 +38,25 @@ export const toneOf = (troubles) => (troubles.some(({ code }) => code) ? "bad" :
 const prose = (detail) => sentence(detail).split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
 /**
- * The node's own words, after the advice in the operator's language if that is another.
- * @type {(topic: string | undefined, detail: string) => HTMLElement[]}
+ * The node's own words.
+ * @type {(tag: "p" | "small", detail: string) => HTMLElement}
  */
-export function explanation(topic, detail) {
-  const advice = adviceOn(topic ?? "");
-  return advice ? [h("p", {}, prose(advice)), h("small", { lang: "en" }, prose(detail))] : [h("p", {}, prose(detail))];
+export function reason(tag, detail) {
+  const translation = translated(detail);
+  return h(tag, { lang: translation || /\p{Script=Han}/u.test(detail) ? undefined : "en" }, prose(translation ?? withoutCommands(detail)));
 }
 
 /** @param {Trouble} trouble */
 function item(trouble) {
-  const { sequence, code, topic, detail } = trouble;
+  const { sequence, topic, detail } = trouble;
+  const advice = CAUSES[topic]?.[1];
   return h(
     "li",
     { class: `notice ${toneOf([trouble])}` },
     h("strong", {}, heading(trouble)),
     sequence && h("a", { class: "name", href: sequenceHref(sequence) }, sequence),
-    explanation(topic ?? code, detail),
+    advice && h("p", {}, advice),
+    reason(advice ? "small" : "p", detail),
   );
 }
 
@@ -80,6 +67,7 @@ export const troubleList = (troubles) => troubles.length > 0 && h("ul", { class:
 export function failure(error) {
   const code = codeOf(error) ?? "";
   const detail = error instanceof Error ? error.message : String(error);
-  const content = REFUSALS[code] ?? explanation(code, detail);
+  const advice = CAUSES[commandIn(detail)?.[1] ?? ""]?.[1];
+  const content = REFUSALS[code] ?? [reason("p", detail), advice && h("p", {}, advice)];
   return h("div", { class: "notice bad", role: "alert", "data-outage": OUTAGES.includes(code) }, content);
 }

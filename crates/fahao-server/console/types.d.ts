@@ -5,9 +5,17 @@ export type Big = string;
 export type Kind = "segment" | "strict" | "ledger" | "snowflake" | "uuid";
 export type Definition = Record<string, unknown>;
 
+export type Health = "ok" | "warning" | "failing";
+
+export interface Ailment {
+  topic: string;
+  health: Health;
+  count: number;
+}
+
 export interface Trouble {
   code?: string;
-  topic?: string;
+  topic: string;
   sequence?: string;
   detail: string;
 }
@@ -17,6 +25,7 @@ export interface Store {
   address: string;
   healthy: boolean;
   closed: boolean;
+  witnessed: boolean;
   skew_ms?: number;
 }
 
@@ -30,6 +39,8 @@ export interface NodeView {
   label: string;
   version: string;
   uptime_seconds: number;
+  health: Health;
+  causes: Ailment[];
   ready: boolean;
   sequences_in_use: number;
   sequences_failing: number;
@@ -89,6 +100,7 @@ export interface Counter {
   offset: number;
   value?: Big;
   period?: string;
+  ceiling?: Big;
   spent: boolean;
   trouble?: Trouble;
 }
@@ -121,6 +133,7 @@ export interface Sequence {
   shard_bits?: number;
   workers?: string | { leaf: string };
   moving_to?: string;
+  revision: string;
   origin: string;
   retired: boolean;
   capacity: Capacity;
@@ -195,10 +208,18 @@ export interface Advanced {
 export interface Member {
   name: string;
   state: "up" | "silent" | "left";
+  health: Health | null;
+  causes: Ailment[];
   address: string | null;
   version: string;
   last_seen: string;
   rate: number;
+}
+
+export interface Fleet {
+  health: Health;
+  nodes: Member[];
+  partial_rates: boolean;
 }
 
 export interface Skip {
@@ -237,8 +258,10 @@ export interface ClosedStore {
 }
 
 export interface Reopening {
+  refused?: string;
   whole_until?: string;
   nodes: string[];
+  silent: string[];
   counters: number;
   sequences: Skip[];
 }

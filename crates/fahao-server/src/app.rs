@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use fahao_core::Code;
@@ -13,12 +13,9 @@ use crate::service::Service;
 pub struct App {
     pub service: Service,
     pub scripts: crate::resp::Scripts,
-    /// Whether it listens beyond loopback.
-    pub is_exposed: bool,
     pub tls: Option<Arc<Tls>>,
     pub max_connections: usize,
     pub request_timeout: Duration,
-    pub draining: AtomicBool,
     pub connections: AtomicUsize,
     /// Connections in the middle of a request, which a stop waits for.
     pub busy: AtomicUsize,
@@ -31,6 +28,10 @@ pub struct App {
 }
 
 impl App {
+    pub fn is_draining(&self) -> bool {
+        self.service.node.report.serving.is_draining.load(Relaxed)
+    }
+
     /// Counts a refusal for the metrics.
     pub fn count(&self, code: Code) {
         for (_, count) in Code::ALL.iter().zip(&self.errors).filter(|(known, _)| **known == code) {

@@ -76,7 +76,8 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let (admin_token, token_source) = admin_token(&data_dir)?;
     node.tokens.watch(&admin_token).await;
     node.report.start_survey();
-    let (draining, connections, busy, waiters, doubtful, errors) = Default::default();
+    node.report.serving.is_exposed.store(is_exposed, Relaxed);
+    let (connections, busy, waiters, doubtful, errors) = Default::default();
     let app = Arc::new(App {
         service: Service {
             node,
@@ -85,11 +86,9 @@ pub async fn serve(settings: Settings) -> Result<()> {
             budget,
         },
         scripts: Default::default(),
-        is_exposed,
         tls,
         max_connections: max_connections(&settings),
         request_timeout,
-        draining,
         connections,
         busy,
         waiters,
@@ -112,7 +111,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
     accepting.extend(resp.map(|resp| tokio::spawn(resp.accept::<Resp>(app.clone(), threads))));
     banner.push(suggestion(&app, &url).await);
     _ = writeln!(std::io::stdout(), "{}", banner.join("\n"));
-    if let Some(warning) = app.service.node.report.private_store().filter(|_| is_exposed) {
+    if let Some(warning) = app.service.node.report.private_store() {
         tracing::warn!("{}", warning.detail);
     }
 
@@ -121,7 +120,7 @@ pub async fn serve(settings: Settings) -> Result<()> {
         () = app.service.node.transfer.forked() => true,
     };
     tracing::info!("stopping");
-    app.draining.store(true, Relaxed);
+    app.service.node.report.serving.is_draining.store(true, Relaxed);
     tokio::time::sleep(if is_forked { Duration::ZERO } else { drain }).await;
     accepting.iter().for_each(tokio::task::JoinHandle::abort);
     let finished = async {

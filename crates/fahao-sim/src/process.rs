@@ -162,7 +162,10 @@ impl Process {
 
     /// The nodes in the stores' rosters.
     pub async fn nodes(&self) -> Vec<MemberView> {
-        Self::outcome(&self.life, self.node.report.nodes(Counted::All)).await.expect("the stores answer")
+        Self::outcome(&self.life, self.node.report.nodes(Counted::All))
+            .await
+            .expect("the stores answer")
+            .nodes
     }
 
     /// Runs `work` on its node, unseen by the judge. For what is no number, such as UUIDs and tokens.
@@ -198,7 +201,9 @@ impl Process {
 
     /// What the node says of itself.
     pub fn view(&self) -> NodeView {
-        self.node.report.view(Some(fahao_node::Viewer { rights: None, all_closed: false }))
+        self.node
+            .report
+            .view(&self.node.report.check_up(), fahao_node::Viewer { rights: None, all_closed: false })
     }
 
     /// What the node says of a sequence that it has served.

@@ -208,6 +208,13 @@ impl<'de> Deserialize<'de> for SequenceRecord {
 }
 
 impl SequenceRecord {
+    /// A short text that changes whenever its definition does.
+    pub fn revision(&self) -> String {
+        use sha2::Digest;
+        let digest = sha2::Sha256::digest(serde_json::to_vec(&self.effective()).unwrap_or_default());
+        format!("{:016x}", u64::from_be_bytes(digest.first_chunk().copied().unwrap_or_default()))
+    }
+
     /// Whether a store has it. That of another generator's row is stored only once it is changed.
     pub fn is_stored(&self) -> bool {
         self.origin == Origin::Fahao || self.revision > 0

@@ -79,7 +79,7 @@ impl Admin {
             None => _ = self.create(name, change::keys(definition)).await?,
             Some(_) if changes.is_empty() => {}
             Some(record) => {
-                self.redefine(name, &record, &patch(&changes), true).await?;
+                self.redefine(name, &record, &patch(&changes), super::define::revive).await?;
                 self.catalog.live(name).await?;
             }
         }

@@ -55,7 +55,7 @@ impl Admin {
         };
         if record.phase == Phase::Retired {
             warn_of_overtaken(name, record.drop_overtaken(&mut keys, &definition));
-            self.redefine(name, &record, &keys.into(), true).await?;
+            self.redefine(name, &record, &keys.into(), revive).await?;
             return self.catalog.live(name).await.map(|_| Created::Revived);
         }
         Plan::new(&definition)?;
@@ -71,7 +71,23 @@ impl Admin {
 
     /// Applies a JSON merge patch to the keys of a definition that may change.
     pub async fn patch(&self, name: &str, patch: &Value) -> Result<()> {
-        self.redefine(name, &*self.catalog.live(name).await?, patch, false).await
+        self.patch_from(name, patch, None).await
+    }
+
+    /// The same, only if the definition still has that `revision`.
+    pub async fn patch_from(&self, name: &str, patch: &Value, revision: Option<&str>) -> Result<()> {
+        let check = |record: &mut SequenceRecord| {
+            // A copy in another store may have this very change already.
+            let mut patched = record.clone();
+            patched.patch(patch)?;
+            if revision
+                .is_some_and(|revision| ![revision, &patched.revision()].contains(&&*record.revision()))
+            {
+                refuse!(Conflict, "someone else has changed {name:?} meanwhile; look at it again");
+            }
+            Ok(())
+        };
+        self.redefine(name, &*self.catalog.live(name).await?, patch, check).await
     }
 
     /// Stops every node from serving a sequence. Its counters and slots stay, so it cannot start over.
@@ -108,20 +124,20 @@ impl Admin {
                 tracing::warn!("{name:?} keeps the settings that the store has for it: {}", error.message());
             }
             _ => {
-                self.redefine(name, &record, &patch, false).await?;
+                self.redefine(name, &record, &patch, |_| Ok(())).await?;
                 tracing::info!("{name:?} now has the settings of the configuration");
             }
         }
         Ok(())
     }
 
-    /// Applies `patch`, having first made a counter for each stripe that it adds.
+    /// Applies `first` and `patch` in one step, having made a counter for each stripe that it adds.
     pub(super) async fn redefine(
         &self,
         name: &str,
         record: &SequenceRecord,
         patch: &Value,
-        revive: bool,
+        first: impl Fn(&mut SequenceRecord) -> Result<()>,
     ) -> Result<()> {
         let mut planned = record.clone();
         planned.patch(patch)?;
@@ -137,6 +153,7 @@ impl Admin {
         }
         let change = |record: &mut SequenceRecord| {
             let format = record.definition.format.clone();
+            first(record)?;
             record.patch(patch)?;
             match &reformatting {
                 _ if record.definition.format == format => {}
@@ -149,9 +166,6 @@ impl Admin {
             let unplaced = record.unplaced_stripes();
             let is_unplaced = |stripe: &&Location| unplaced.iter().any(|(store, _)| *store == stripe.store);
             record.locations.extend(added.iter().filter(is_unplaced).cloned());
-            if revive {
-                record.revive();
-            }
             Ok(())
         };
         if reformatting.is_some() {
@@ -328,4 +342,9 @@ fn joined(name: &str, store: &str, shared: SequenceRecord, ours: &SequenceRecord
         Ok(_) => Ok(shared),
         Err(error) => Err(disagreement(name, store, &error)),
     }
+}
+
+pub(super) fn revive(record: &mut SequenceRecord) -> Result<()> {
+    record.revive();
+    Ok(())
 }

@@ -39,6 +39,7 @@ pub struct Generator {
     pub(crate) numbers: Numbers,
     pub(crate) shape: Shape,
     pub(crate) meter: Mutex<Meter>,
+    pub(super) failed_draw: Mutex<Option<super::refusals::FailedDraw>>,
     uuid_mark: Arc<UuidMark>,
     source: Source,
     record: Mutex<Arc<SequenceRecord>>,
@@ -91,6 +92,7 @@ impl Generator {
             needs_token: record.terms().is_closed.into(),
             record: record.into(),
             ended: None.into(),
+            failed_draw: None.into(),
             context,
             numbers,
             shape,
@@ -255,7 +257,7 @@ impl Generator {
                 let granted = Box::pin(self.keyed()?.ask(key, Command::Add(count))).await?;
                 Ok(vec![IdRange::run(granted.next - count, count)])
             }
-            (Numbers::Counter(counter), _) => counter.take(count).await,
+            (Numbers::Counter(counter), _) => self.watched(counter.take(count)).await,
             (Numbers::Snowflake(snowflake, None), _) => snowflake.take(count, false).await,
             (Numbers::Snowflake(snowflake, Some(buffer)), _) => snowflake.take_cached(buffer, count).await,
             (Numbers::Keyed(_), _) => {

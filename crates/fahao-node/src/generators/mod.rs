@@ -9,6 +9,7 @@ mod leases;
 pub(crate) mod ledger;
 mod meter;
 mod quota;
+mod refusals;
 pub(crate) mod shape;
 pub(crate) mod site;
 pub(crate) mod snowflake;
@@ -46,6 +47,7 @@ pub struct Generators {
     open: RwLock<HashMap<String, Arc<Generator>>>,
     /// Callers who ask for one name at once share one look-up.
     lanes: [Arc<tokio::sync::Mutex<()>>; LANES],
+    unopened: parking_lot::Mutex<BTreeMap<String, refusals::Unopened>>,
     /// By store.
     transactions: parking_lot::Mutex<HashMap<String, Arc<batcher::Batcher<keyed::Transactions>>>>,
 }
@@ -74,8 +76,9 @@ impl Generators {
     pub(crate) fn new(context: Arc<Context>, catalog: Arc<Catalog>) -> Arc<Self> {
         let marker = Marker::start(context.clone());
         let uuid_mark = UuidMark::start(context.clone());
-        let (open, lanes, transactions) = Default::default();
-        let generators = Arc::new(Self { context, catalog, marker, uuid_mark, open, lanes, transactions });
+        let (open, lanes, unopened, transactions) = Default::default();
+        let generators =
+            Arc::new(Self { context, catalog, marker, uuid_mark, open, lanes, unopened, transactions });
         generators.catalog.subscribe(Arc::downgrade(&generators) as _);
         generators
     }
@@ -174,7 +177,8 @@ impl Generators {
             if record.phase == Phase::Retired {
                 return Err(retired(name));
             }
-            let generator = Generator::new(self, name, record.clone())?;
+            let generator = Generator::new(self, name, record.clone())
+                .inspect_err(|error| self.note_unopened(name, record, error))?;
             clock_sequence.inspect(|granted| generator.set_clock_sequence(*granted));
             open.insert(name.into(), generator.clone());
             Ok(generator)

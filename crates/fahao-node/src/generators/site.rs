@@ -111,6 +111,11 @@ impl<'a> Site<'a> {
         format!("{}\t{}", self.name, self.record.line(self.location))
     }
 
+    /// The ceiling that its store has.
+    pub async fn stored_ceiling(&self) -> Result<Ceiling> {
+        Ok(self.link.read::<Line>(LINES, &self.key()).await?.unwrap_or_default().ceiling)
+    }
+
     /// Its line, and the version of that if the store has one.
     pub async fn read(&self, term: &Term) -> Result<(Line, Option<fahao_store::Version>)> {
         let (line, version) = self.link.get(LINES, &self.key()).await?.unzip();

@@ -86,6 +86,7 @@ impl Node {
         let report = Report {
             survey: Survey::new(context.clone(), catalog.clone()),
             started_ms: context.host.mono_ms(),
+            serving: Arc::default(),
             context: context.clone(),
             catalog: catalog.clone(),
             generators: generators.clone(),

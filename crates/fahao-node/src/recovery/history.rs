@@ -64,7 +64,7 @@ pub struct RecoveryView {
     pub outcome: Outcome,
     /// Why it was refused, if it was.
     pub refusal: Option<Refusal>,
-    /// For how long writes may have been lost, to within a beat or two.
+    /// For how long writes may have been lost, to within a beat or two. 0 if nothing was skipped and no node missed a beat.
     pub lost_ms: i64,
     /// The nodes that answered.
     pub answered: Vec<String>,
@@ -76,7 +76,7 @@ pub struct RecoveryView {
     pub counters_skipped: u64,
     /// How many were held instead.
     pub counters_refused: u64,
-    /// The first hundred of both, those that were held first.
+    /// A hundred of both: those that were held, and then the largest skips.
     pub sequences: Vec<SequenceSkip>,
 }
 
@@ -96,7 +96,11 @@ impl RecoveryView {
                 Verdict::Hold(_) => Outcome::Refused,
             },
             refusal: if let State::Held(refusal, _) = concluded.state { Some(refusal) } else { None },
-            lost_ms: roll.lost_ms(),
+            lost_ms: if verdict == Verdict::Exact && roll.closing.loss.is_none() {
+                0
+            } else {
+                roll.lost_ms()
+            },
             answered: names(&roll.answered),
             missing: names(&roll.missing),
             unnamed: roll.unnamed.len() as u64,
@@ -121,7 +125,7 @@ impl RecoveryView {
 
 /// Cuts `skips` down to what a record names.
 pub(super) fn keep_named(skips: &mut Vec<SequenceSkip>) {
-    skips.sort_by_key(|skip| skip.by.is_some());
+    skips.sort_by_key(|skip| skip.by.map(|by| std::cmp::Reverse(by.0)));
     skips.truncate(NAMED);
 }
 

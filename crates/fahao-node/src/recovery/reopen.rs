@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::history::{SequenceSkip, keep_named};
 use super::{Keeper, RECOVERY, Recovery};
+use crate::report::{NodeState, state_of};
 use crate::stores::barrier;
 
 /// What is known of a store, and what reopening it does.
@@ -24,9 +25,11 @@ pub struct Reopening {
     pub whole_until: Option<String>,
     /// The nodes in its roster. Those that run put back what they know.
     pub nodes: Vec<String>,
+    /// Those of them that do not run.
+    pub silent: Vec<String>,
     /// How many counters skip or are held, as far as this node knows.
     pub counters: u64,
-    /// The first hundred of them.
+    /// A hundred of them: those that are held, and then the largest skips.
     pub sequences: Vec<SequenceSkip>,
 }
 
@@ -61,7 +64,14 @@ impl Recovery {
             let swept = async { while is_sweeping() && link.round(|| false).await.is_ok() {} };
             self.context.host.within(RECOVERY / 3, swept).await;
         }
-        link.ticket().await?;
+        let taken = link.term_of(link.ticket().await?)?.last_skip.and_then(|skip| skip.by);
+        if let Some(by) = order.by.filter(|by| taken < Some(*by)) {
+            refuse!(
+                Conflict,
+                "store {name:?} is open already, and has not skipped by {by}; to skip that far, run `fahao sequence \
+                 advance --all --by {by}`"
+            );
+        }
         Ok(Reopening { open: true, ..reopening })
     }
 }
@@ -104,6 +114,8 @@ impl Keeper {
     /// Says what `term` would come to if this member alone answered.
     async fn describe(&self, term: &Term, mut seats: Vec<Seat>, reopening: &mut Reopening) -> Result<()> {
         let members = seats.iter().filter(|seat| seat.presence == Presence::Member);
+        let is_silent = |seat: &&Seat| state_of(seat, self.link.now()) != NodeState::Up;
+        reopening.silent = members.clone().filter(is_silent).map(|seat| seat.profile.name.clone()).collect();
         reopening.nodes = members.map(|seat| seat.profile.name.clone()).collect();
         reopening.whole_until = term.closing().map(|closing| instant(closing.survived.0).to_string());
         if term.closing().and_then(|closing| closing.order).is_some_and(|order| order.as_is) {

@@ -275,6 +275,7 @@ impl Keeper {
             open_rate,
             budget_ms: self.context.config.outage_budget.map(millis),
             has_witness: self.link.witness.is_some(),
+            ailments: self.context.ailments.lock().clone(),
         }
     }
 

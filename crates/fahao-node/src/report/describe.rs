@@ -1,5 +1,6 @@
 //! Showing and listing sequences.
 
+use fahao_core::health::Topic;
 use fahao_core::layout::Bits;
 use fahao_core::limits::MAX_PAGE;
 use fahao_core::notation::{Big, instant};
@@ -11,12 +12,13 @@ use fahao_core::{Result, error};
 use fahao_store::{Counter, Table};
 
 use super::Report;
-use super::ending::Ending;
+use super::health::{idle_troubles, sequence_trouble};
 use super::preview::{capacity, unlifted_skip};
 use super::sharing::outside_coordinator;
-use super::views::{CounterView, SequencePage, SequenceView, SlotView};
+use super::views::{CounterView, SequencePage, SequenceView, SlotView, Trouble};
 use crate::catalog::Page;
 use crate::generators::counter::moving::numbering;
+use crate::generators::site::Site;
 use crate::generators::snowflake::read_slots;
 
 /// How many pages one search reads before it hands back a place to go on from.
@@ -62,7 +64,12 @@ impl Report {
         let reads =
             record.active().filter(|_| is_read).map(|location| self.read_counter(name, &record, location));
         let values = futures_util::future::join_all(reads).await;
-        let mut view = self.summary(name, &record, values.iter().flatten().max().copied(), viewer);
+        let mut view = self.summary(
+            name,
+            &record,
+            values.iter().flatten().map(|(value, _)| *value).max().or(self.surveyed(name)),
+            viewer,
+        );
         match (&plan.source, record.locations.first()) {
             _ if view.concealed => {}
             _ if record.is_keyed() && view.status.is_none() => {
@@ -78,7 +85,9 @@ impl Report {
             (Source::Snowflake(flake), Some(location)) => {
                 match self.slot_views(name, location, &flake.bits, flake.max_lead).await {
                     Ok(slots) => view.slots = Some(slots),
-                    Err(error) if view.troubles.is_empty() => view.troubles.push(error.into()),
+                    Err(error) if view.troubles.is_empty() => {
+                        view.troubles.push(sequence_trouble(&self.context, &record, error))
+                    }
                     Err(_) => {}
                 }
             }
@@ -183,6 +192,7 @@ impl Report {
         let mut view = SequenceView {
             name: name.into(),
             definition: record.effective(),
+            revision: record.revision(),
             origin: record.origin,
             retired: record.phase == Phase::Retired,
             moving_to: record.moving.as_ref().map(|moving| moving.to.store.clone()),
@@ -195,9 +205,6 @@ impl Report {
                 if plan.form.is_dated() {
                     view.definition.zone.get_or_insert(DEFAULT_ZONE.into());
                 }
-                let value = value.filter(|_| !view.concealed);
-                let ending = Ending::if_near(name, record, value, self.context.clock.now_ms());
-                view.troubles.extend(ending.iter().flat_map(Ending::troubles));
             }
             Err(error) => view.troubles.push(error.into()),
         }
@@ -205,18 +212,36 @@ impl Report {
             Some(generator) => {
                 (view.status, view.troubles) = (Some(generator.status(value)), generator.troubles(value))
             }
-            None => view.troubles.extend(record.stoppage(name, self.context.clock.now_ms()).map(Into::into)),
+            None => {
+                let unopened = self.generators.unopened().into_iter().filter(|(other, _)| other == name);
+                view.troubles
+                    .extend(unopened.map(|(_, unopened)| Trouble::error(Topic::Settings, unopened.error)));
+                view.troubles.extend(idle_troubles(
+                    &self.context,
+                    name,
+                    record,
+                    value.filter(|_| !view.concealed),
+                ));
+            }
         }
         view.troubles.extend(outside_coordinator(&self.context, name, record).map(Into::into));
         view
     }
 
-    async fn read_counter(&self, name: &str, record: &SequenceRecord, location: &Location) -> Result<u64> {
+    /// Its value and its ceiling.
+    async fn read_counter(
+        &self,
+        name: &str,
+        record: &SequenceRecord,
+        location: &Location,
+    ) -> Result<(u64, u64)> {
         let link = self.context.stores.named(&location.store)?;
         link.trouble().map_or(Ok(()), Err)?;
         let link = self.context.stores.of(location).await?;
         let row = link.call(link.store.read(location.table, &location.key)).await?;
-        row.map(|row| row.value.max(0).unsigned_abs())
+        let site = Site { context: &self.context, catalog: &self.catalog, link, name, record, location };
+        let ceiling = site.stored_ceiling().await?.value.0;
+        row.map(|row| (row.value.max(0).unsigned_abs(), ceiling))
             .ok_or_else(|| record.refusal(name, location, Reason::Rewound))
     }
 
@@ -251,18 +276,25 @@ impl Report {
         name: &str,
         location: &Location,
         record: &SequenceRecord,
-        value: Result<u64>,
+        value: Result<(u64, u64)>,
     ) -> Result<CounterView> {
         let trouble = value.clone().err().or(record.stoppage_at(name, location, self.context.clock.now_ms()));
         let (store, offset) = (location.store.clone(), location.offset);
-        let mut view =
-            CounterView { store, offset, trouble: trouble.map(Into::into), ..CounterView::default() };
-        if let Ok(value) = value {
+        let mut view = CounterView {
+            store,
+            offset,
+            trouble: trouble.map(|error| sequence_trouble(&self.context, record, error)),
+            ..CounterView::default()
+        };
+        if let Ok((value, ceiling)) = value {
             let (numbering, now_ms) = (numbering(name, record)?, self.context.clock.now_ms());
             let period = numbering.period_of(value).max(numbering.period_at(now_ms));
             let least = if numbering.resets() { numbering.plan.start } else { 0 };
             view.value = Some(Big(numbering.number(period, value).max(least)));
             view.period = numbering.name(period);
+            let is_above = ceiling >= value && numbering.period_of(ceiling) == period;
+            view.ceiling =
+                is_above.then(|| Big(numbering.number(period, ceiling))).filter(|ceiling| ceiling.0 > least);
             view.spent = numbering.headroom(value, 0, now_ms) == 0.0;
         }
         Ok(view)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fahao_core::definition::{Definition, Layout, Workers};
+use fahao_core::health::{Ailment, Health};
 use fahao_core::notation::instant;
 use fahao_core::plan::Plan;
 use fahao_core::protocol::recovery::Term;
@@ -13,6 +14,7 @@ use fahao_runtime::Host;
 use fahao_store::{Finding, LeafWorker, Severity};
 use serde::Serialize;
 
+use super::fleet::members;
 use super::rehearsal::{Drawn, rehearse_configured, rehearse_record, rehearse_store};
 use super::sharing::{outside_coordinator, private_store};
 use super::witness::{check_witness, check_witnessed};
@@ -68,6 +70,12 @@ pub async fn diagnose(host: Host, mut config: Config, is_exposed: bool) -> Resul
     }
     if let Some(witness) = context.stores.witness() {
         add(format!("the witness ({})", witness.store.address()), check_witness(witness).await);
+    }
+    for node in members(&context.stores.main).await.unwrap_or_default() {
+        add(
+            format!("the node {:?}", node.name),
+            Ok(node.health.map(|health| of_member(health, &node.causes)).into_iter().collect()),
+        );
     }
     add("this node".into(), Ok(private_store(&context).filter(|_| is_exposed).into_iter().collect()));
     let rows = Arc::new(ForeignRows(context.clone()));
@@ -147,6 +155,19 @@ async fn check_record(
         refuse!(Conflict, "fahao's own {name:?} hides the row of that name in Leaf's table; rename the row");
     }
     record.stoppage(name, rows.0.clock.now_ms()).map_or_else(|| Ok(record.clone()), Err)
+}
+
+/// What a node that uses the store says of itself.
+fn of_member(health: Health, causes: &[Ailment]) -> Finding {
+    let causes =
+        Vec::from_iter(causes.iter().map(|Ailment { topic, count, .. }| format!("{topic} ({count})")));
+    let found = format!("its health is {health}: {}", causes.join(", "));
+    let risk = match health {
+        Health::Ok => return Finding::ok("its health is ok"),
+        Health::Warning => "it needs a look",
+        Health::Failing => "some of its callers get an error, or soon will",
+    };
+    Finding::new(Severity::Warning, found, risk, "see its console, or its /v1/node")
 }
 
 fn skew(whose: &str, skew_ms: i64) -> Finding {

@@ -1,6 +1,7 @@
 //! How near a sequence is to its last ID, and what to say of that.
 
 use fahao_core::counter::COUNTER_END;
+use fahao_core::health::Topic;
 use fahao_core::layout::Bits;
 use fahao_core::notation::instant;
 use fahao_core::plan::Source;
@@ -9,7 +10,7 @@ use fahao_core::protocol::reserve::{Want, exhausted};
 use fahao_core::record::{Phase, SequenceRecord};
 use fahao_core::{Error, error};
 
-use super::views::{Topic, Trouble};
+use super::views::Trouble;
 
 /// The share of a counter's numbers, and the time of a layout, that is left when the warning starts.
 const LOW_HEADROOM: f64 = 0.1;

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use fahao_core::Result;
+use fahao_core::clock::StoreTime;
+use fahao_core::health::{Ailment, Health, Topic};
 use fahao_core::notation::instant;
 use fahao_core::protocol::recovery::{Cause, Presence, Refusal, Roll, Seat, State};
 use futures_util::future::try_join_all;
@@ -14,6 +16,8 @@ use crate::stores::{Link, MAIN};
 
 /// A member that has not beaten for this long is silent.
 const SILENT_MS: i64 = 5000;
+/// One that has been silent for longer is still listed, but is no news.
+const NEWS_MS: i64 = 3_600_000;
 
 /// Whether a node runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -36,6 +40,10 @@ pub struct MemberView {
     pub name: String,
     /// Whether it runs.
     pub state: NodeState,
+    /// How it is doing; null if it has left, has long been silent, or does not say.
+    pub health: Option<Health>,
+    /// Why.
+    pub causes: Vec<Ailment>,
     /// Where it listens; null for a library.
     pub address: Option<String>,
     /// Its release.
@@ -46,6 +54,18 @@ pub struct MemberView {
     pub last_seen: String,
     /// The IDs that it issues a second, of the sequences that the caller may see.
     pub rate: f64,
+}
+
+/// The nodes that share a store with this one.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Fleet {
+    /// That of the worst of them.
+    pub health: Health,
+    /// By name.
+    pub nodes: Vec<MemberView>,
+    /// Whether their rates may leave out sequences, since the caller's token does not cover all.
+    pub partial_rates: bool,
 }
 
 /// What a closed store waits for.
@@ -97,33 +117,24 @@ impl Report {
         self.context.stores.all().map(AsRef::as_ref).filter(|link| link.name == MAIN || link.is_healthy())
     }
 
-    /// Every node that shares a store with this one, by name.
-    pub async fn nodes(&self, counted: Counted) -> Result<Vec<MemberView>> {
-        let read = async |link: &Link| Result::Ok((read_roster(link).await?, link.unix_ms().await?));
-        let mut members: BTreeMap<u64, (Seat, NodeState)> = BTreeMap::new();
-        for (roster, now_ms) in try_join_all(self.answering().map(read)).await? {
-            for seat in roster.into_iter().map(|found| found.seat) {
-                let state = match seat.presence {
-                    Presence::Member if now_ms - seat.at.0 <= SILENT_MS => NodeState::Up,
-                    Presence::Left => NodeState::Left,
-                    _ => NodeState::Silent,
-                };
-                if members.get(&seat.member).is_none_or(|(other, _)| other.at.0 < seat.at.0) {
-                    members.insert(seat.member, (seat, state));
-                }
-            }
+    /// Every node that shares a store with this one.
+    pub async fn nodes(&self, counted: Counted) -> Result<Fleet> {
+        let own = self.check_up().ailments();
+        let mut members = Vec::new();
+        for (link, roster) in self.answering().zip(try_join_all(self.answering().map(read_roster)).await?) {
+            let mut seats: Vec<_> = roster.into_iter().map(|found| found.seat).collect();
+            let member = link.gate.lock().member.id;
+            // While this node cannot beat, as during a failover, nor can the others.
+            let now = seats.iter().find(|seat| seat.is_held_by(member)).map_or(link.now(), |seat| seat.at);
+            seats
+                .iter_mut()
+                .filter(|seat| seat.member == member)
+                .for_each(|seat| seat.profile.ailments = Some(own.clone()));
+            members.extend(seats.into_iter().map(|seat| (view(&seat, now, counted), seat)));
         }
-        // A node that has started again is listed once.
-        let is_followed = |seat: &Seat| {
-            let mut others =
-                members.values().map(|(other, _)| other).filter(|other| other.member != seat.member);
-            others
-                .any(|other| other.profile.name == seat.profile.name && other.profile.started_ms >= seat.at.0)
-        };
-        let listed = members.values().filter(|(seat, state)| *state == NodeState::Up || !is_followed(seat));
-        let mut views: Vec<_> = listed.map(|(seat, state)| view(seat, *state, counted)).collect();
-        views.sort_by(|one, other| (&one.name, &one.started).cmp(&(&other.name, &other.started)));
-        Ok(views)
+        let nodes = listed(members);
+        let health = nodes.iter().filter_map(|node| node.health).fold(Health::of(&own), Health::max);
+        Ok(Fleet { health, nodes, partial_rates: counted != Counted::All })
     }
 
     /// The stores that are closed.
@@ -168,11 +179,51 @@ impl Report {
     }
 }
 
-fn view(seat: &Seat, state: NodeState, counted: Counted) -> MemberView {
-    let profile = seat.profile.clone();
+/// The nodes in the roster of `link`, for one who is not among them.
+pub(super) async fn members(link: &Link) -> Result<Vec<MemberView>> {
+    let now = StoreTime(link.unix_ms().await?);
+    let roster = read_roster(link).await?.into_iter();
+    Ok(listed(roster.map(|found| (view(&found.seat, now, Counted::Nothing), found.seat)).collect()))
+}
+
+/// Each node once, as its latest beat has it, by name.
+fn listed(mut seats: Vec<(MemberView, Seat)>) -> Vec<MemberView> {
+    seats.sort_by_key(|(_, seat)| seat.at);
+    let members: BTreeMap<_, _> = seats.into_iter().map(|(view, seat)| (seat.member, (view, seat))).collect();
+    // A node that has started again is listed once.
+    let is_followed = |seat: &Seat| {
+        let mut others = members.values().map(|(_, other)| other).filter(|other| other.member != seat.member);
+        others.any(|other| other.profile.name == seat.profile.name && other.profile.started_ms >= seat.at.0)
+    };
+    let listed = members.values().filter(|(view, seat)| view.state == NodeState::Up || !is_followed(seat));
+    let mut views: Vec<_> = listed.map(|(view, _)| view.clone()).collect();
+    views.sort_by(|one, other| (&one.name, &one.started).cmp(&(&other.name, &other.started)));
+    views
+}
+
+/// Whether the member in `seat` runs at `now`.
+pub(crate) fn state_of(seat: &Seat, now: StoreTime) -> NodeState {
+    match seat.presence {
+        Presence::Member if now.since(seat.at) <= SILENT_MS => NodeState::Up,
+        Presence::Left => NodeState::Left,
+        _ => NodeState::Silent,
+    }
+}
+
+fn view(seat: &Seat, now: StoreTime, counted: Counted) -> MemberView {
+    let (profile, state) = (seat.profile.clone(), state_of(seat, now));
+    let causes = match state {
+        NodeState::Up => profile.ailments,
+        NodeState::Silent if now.since(seat.at) < NEWS_MS => {
+            Some(Ailment::sum_up([(Topic::Silent, Health::Warning)]))
+        }
+        _ => None,
+    };
     MemberView {
         name: profile.name,
         state,
+        health: causes.as_deref().map(Health::of),
+        causes: causes.unwrap_or_default(),
         address: profile.address,
         version: profile.version,
         started: instant(profile.started_ms).to_string(),

@@ -2,6 +2,7 @@
 
 use fahao_core::Result;
 use fahao_core::definition::Definition;
+use fahao_core::health::Topic;
 use fahao_core::layout::Fields;
 use fahao_core::notation::{Big, instant};
 use fahao_core::plan::{Plan, Source};
@@ -13,7 +14,7 @@ use fahao_core::uuids::UuidMaker;
 
 use super::Report;
 use super::ending::Ending;
-use super::views::{BitField, Capacity, Preview, Topic, Trouble};
+use super::views::{BitField, Capacity, Preview, Trouble};
 
 const PREVIEW_IDS: usize = 3;
 
@@ -37,8 +38,8 @@ pub(super) fn unlifted_skip(name: &str, record: &SequenceRecord, now_ms: i64) ->
     Some(Trouble::warning(
         Topic::Skip,
         format!(
-            "new keys begin {skip} above their start, since a key may have had numbers that the store lost; once no \
-         key from before can come back, run `fahao sequence lift {name:?}`"
+            "new keys begin {skip} above their start, since all keys were advanced or skipped by that much; once no \
+             key from before can come back, run `fahao sequence lift {name:?}`"
         ),
     ))
 }

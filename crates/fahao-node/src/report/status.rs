@@ -11,6 +11,7 @@ use fahao_core::protocol::numbering::Numbering;
 use fahao_core::range::IdRange;
 
 use super::ending::{Ending, is_sealed};
+use super::health::sequence_trouble;
 use super::preview::unlifted_skip;
 use super::views::{HeldRange, Status, Trouble};
 use crate::generators::{Generator, Numbers};
@@ -63,7 +64,7 @@ impl Generator {
         if let Some(ending) = self.ending(seen) {
             (status.headroom, status.ends_in_seconds) = (Some(ending.headroom), ending.ends_in_seconds);
         }
-        status.failing = !self.holds_any() && self.trouble(seen).is_some();
+        status.failing = self.is_failing(seen);
         let rates = self.rates();
         (status.issued.0, status.rate) = (rates.issued, rates.per_second);
         if let (Numbers::Counter(_), Some(level)) = (&self.numbers, level) {
@@ -93,6 +94,11 @@ impl Generator {
         Some(ranges.map(held).collect())
     }
 
+    /// Whether its callers get an error now.
+    pub(super) fn is_failing(&self, seen: Option<u64>) -> bool {
+        !self.holds_any() && self.trouble(seen).is_some()
+    }
+
     /// The error that callers get or soon will, if there is one.
     pub fn trouble(&self, seen: Option<u64>) -> Option<Error> {
         let trouble = match &self.numbers {
@@ -112,7 +118,11 @@ impl Generator {
     pub(crate) fn troubles(&self, seen: Option<u64>) -> Vec<Trouble> {
         let skip = || unlifted_skip(&self.name, &self.record(), self.context.clock.now_ms());
         let warning = self.ending(seen).and_then(|ending| ending.warning).or_else(skip);
-        self.trouble(seen).map(Trouble::from).into_iter().chain(warning).collect()
+        self.trouble(seen)
+            .map(|error| sequence_trouble(&self.context, &self.record(), error))
+            .into_iter()
+            .chain(warning)
+            .collect()
     }
 
     /// The trouble of the first store of its counters, if all of them have one.
@@ -123,12 +133,12 @@ impl Generator {
         troubles?.into_iter().next()
     }
 
-    /// Whether it could issue an ID now without any store.
+    /// Whether it could give callers what they ask for now without any store.
     fn holds_any(&self) -> bool {
         match &self.numbers {
             Numbers::Snowflake(snowflake, _) => snowflake.can_issue(),
             Numbers::Uuid(..) => true,
-            _ => self.buffer().is_some_and(|buffer| buffer.ring.level().held > 0),
+            _ => self.buffer().is_some_and(|buffer| buffer.ring.level().held > 0) && !self.has_refused(),
         }
     }
 

@@ -1,5 +1,5 @@
-//! Looking through all sequences for those near their end. A node's own figures cover only the ones
-//! that it has drawn from, and a sequence that is seldom used would otherwise end unannounced.
+//! Looking through all sequences for those that are held or near their end. A node's own figures cover only
+//! the ones that it has drawn from, and a sequence that is seldom used would otherwise fail unannounced.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
@@ -7,12 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fahao_core::Result;
-use fahao_core::counter::Table;
+use fahao_core::counter::{COUNTER_END, Table};
+use fahao_core::ledger::Lookup;
 use fahao_core::limits::MAX_PAGE;
-use fahao_core::record::SequenceRecord;
+use fahao_core::protocol::ledger::Rules;
+use fahao_core::protocol::numbering::Numbering;
+use fahao_core::record::{Phase, SequenceRecord};
 use parking_lot::Mutex;
 
 use super::ending::Ending;
+use super::health::idle_troubles;
 use super::{Report, Viewer};
 use crate::catalog::Catalog;
 use crate::context::Context;
@@ -20,9 +24,13 @@ use crate::stores::Link;
 
 /// The pause before the first survey, which leaves the store to the first callers.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// How often it looks whether one is due.
+const GLANCE: Duration = Duration::from_secs(1);
 /// The pause between two is a hundred times as long as the last took, within these bounds.
 const LEAST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+/// The most numbers of a ledger that is looked at, which takes a call for each.
+const NARROW: u64 = 1 << 32;
 /// How many sequences are reported.
 const MOST_FOUND: usize = 1000;
 
@@ -41,17 +49,24 @@ impl Survey {
     }
 
     async fn run(self: Arc<Self>) {
-        let (context, mut pause) = (&self.context, FIRST_PAUSE);
-        while context.pause(pause).await {
-            let began_ms = context.host.mono_ms();
-            pause = LEAST_PAUSE;
-            if context.stores.main.trouble().is_none()
-                && let Ok(found) = self.look().await
-            {
+        let (context, mut due_ms, mut surveyed) = (&self.context, 0, Vec::<Option<(u64, bool)>>::new());
+        while context.pause(if due_ms == 0 { FIRST_PAUSE } else { GLANCE }).await {
+            // A recovery may leave holds.
+            let stage = |link: &Arc<Link>| {
+                link.gate.lock().member.term().map(|term| (term.skips, term.is_sweeping()))
+            };
+            let (began_ms, stages): (_, Vec<_>) =
+                (context.host.mono_ms(), context.stores.all().map(stage).collect());
+            if (began_ms < due_ms && stages == surveyed) || context.stores.main.trouble().is_some() {
+                continue;
+            }
+            let mut pause = LEAST_PAUSE;
+            if let Ok(found) = self.look().await {
                 *self.found.lock() = found;
                 let took = Duration::from_millis(context.host.mono_ms() - began_ms);
                 pause = (took * 100).clamp(LEAST_PAUSE, LONGEST_PAUSE);
             }
+            (due_ms, surveyed) = (context.host.mono_ms() + fahao_core::notation::millis(pause), stages);
         }
     }
 
@@ -67,14 +82,33 @@ impl Survey {
                     .filter_map(|at| values.get(&(at.store.as_str(), at.table))?.get(&at.key))
                     .max()
                     .copied();
+                let value =
+                    if record.is_ledger() { self.reached(name, record).await.ok().flatten() } else { value };
                 if found.len() < MOST_FOUND
-                    && Ending::if_near(name, record, value, self.context.clock.now_ms()).is_some()
+                    && record.phase != Phase::Retired
+                    && !idle_troubles(&self.context, name, record, value).is_empty()
                 {
                     found.insert(name.clone(), (record.clone(), value));
                 }
             }
         }
         Ok(found)
+    }
+
+    /// How far a ledger has come. Each of its keys would have an end of its own, and a wide one is never near it.
+    async fn reached(&self, name: &str, record: &SequenceRecord) -> Result<Option<u64>> {
+        let is_narrow = Numbering::of(&record.plan()?)
+            .is_some_and(|numbering| numbering.plan.end - numbering.plan.start <= NARROW);
+        let Some(location) =
+            record.locations.first().filter(|_| is_narrow && record.definition.keyed != Some(true))
+        else {
+            return Ok(None);
+        };
+        let (link, rules) = (self.context.stores.named(&location.store)?, Rules::new(name, record)?);
+        link.trouble().map_or(Ok(()), Err)?;
+        let last = Lookup::Last(Default::default(), rules.horizon(link.now().0).unwrap_or(COUNTER_END));
+        let sheet = link.call(link.ledgers()?.read_rows(&location.key, &[last])).await?.value;
+        Ok(sheet.rows().last().map(|row| rules.as_counter(row.value) + 1))
     }
 
     /// The counters of `records` that can be read, by store and table, and then by key.
@@ -120,7 +154,7 @@ async fn read(link: &Link, table: Table, keys: &BTreeSet<&str>) -> Result<BTreeM
 }
 
 impl Report {
-    /// Starts to look for sequences that are near their end.
+    /// Starts to look for sequences that are held or near their end.
     pub fn start_survey(&self) {
         self.context.host.supervise("surveys sequences", self.survey.clone(), Survey::run);
     }
@@ -135,15 +169,24 @@ impl Report {
 
     /// All of those, each with whether `viewer` may see it.
     pub(super) fn all_endings(&self, viewer: Viewer<'_>) -> Vec<(Ending, bool)> {
+        let ending = |(name, record, value): (String, Arc<SequenceRecord>, _)| {
+            let ending = Ending::if_near(&name, &record, value, self.context.clock.now_ms())?;
+            Some((ending, viewer.may_see_record(&name, &record)))
+        };
+        self.surveyed_idle().into_iter().filter_map(ending).collect()
+    }
+
+    /// Those that the last survey found and that are not in use here, each with the value of its furthest counter.
+    pub(super) fn surveyed_idle(&self) -> Vec<(String, Arc<SequenceRecord>, Option<u64>)> {
         let found = self.survey.found.lock().clone();
-        let ending = |(name, (listed, value)): (String, (Arc<SequenceRecord>, _))| {
+        let latest = |(name, (listed, value)): (String, (Arc<SequenceRecord>, _))| {
             // A change since the survey, such as a higher max, counts at once.
             let merged = self.catalog.known(&name).and_then(|known| listed.merged(&known).ok());
-            let record = merged.as_ref().unwrap_or(&listed);
-            let ending = Ending::if_near(&name, record, value, self.context.clock.now_ms())?;
-            self.generators.get(&name).is_none().then(|| (ending, viewer.may_see_record(&name, record)))
+            let record = merged.map_or(listed, Arc::new);
+            (self.generators.get(&name).is_none() && record.phase != Phase::Retired)
+                .then_some((name, record, value))
         };
-        found.into_iter().filter_map(ending).collect()
+        found.into_iter().filter_map(latest).collect()
     }
 
     /// The value of the furthest counter of `name` at the last survey, if it was near its end.

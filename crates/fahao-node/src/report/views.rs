@@ -1,6 +1,7 @@
 //! What a node tells of itself and its sequences, in the form that the API sends.
 
 use fahao_core::definition::Definition;
+use fahao_core::health::{Ailment, Health, Topic};
 use fahao_core::notation::Big;
 use fahao_core::range::WireRange;
 use fahao_core::record::Origin;
@@ -17,30 +18,13 @@ macro_rules! views {
     )+};
 }
 
-/// What a warning is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Topic {
-    /// Few numbers, or little of a layout's time, are left.
-    NearEnd,
-    /// A clock is wrong.
-    Clock,
-    /// New keys begin above a skip.
-    Skip,
-    /// Nodes that seem to belong together do not share a store.
-    Sharing,
-    /// Dates are in a zone that nobody chose.
-    Zone,
-}
-
 views! {
     /// Something that needs an operator.
     pub struct Trouble {
         /// The error that callers get, or will get. A warning has none.
         pub code: Option<Code>,
-        /// What a warning is about.
-        pub topic: Option<Topic>,
+        /// Its cause.
+        pub topic: Topic,
         /// The sequence concerned, in a list of several.
         pub sequence: Option<String>,
         /// What happened and what to do.
@@ -57,6 +41,8 @@ views! {
         /// Whether its record or row cannot be read, so that the definition says nothing.
         #[serde(skip)]
         pub is_unreadable: bool,
+        /// Changes whenever its definition does.
+        pub revision: String,
         /// Who made it.
         pub origin: Origin,
         /// Whether it is retired.
@@ -153,6 +139,8 @@ views! {
         pub value: Option<Big>,
         /// That period.
         pub period: Option<String>,
+        /// No node is granted this number or a higher one before the ceiling is raised. A skip goes at least here.
+        pub ceiling: Option<Big>,
         /// Whether it has granted all its numbers.
         pub spent: bool,
         /// Why it cannot be used, if it cannot.
@@ -189,6 +177,10 @@ views! {
         pub version: String,
         /// How long it has run.
         pub uptime_seconds: u64,
+        /// How it is doing,
+        pub health: Health,
+        /// and why, whatever sequences the caller may see.
+        pub causes: Vec<Ailment>,
         /// Whether it can issue IDs.
         pub ready: bool,
         /// How many sequences are in use on it.
@@ -285,14 +277,30 @@ pub struct HeldRange {
 }
 
 impl Trouble {
+    pub(crate) fn error(topic: Topic, error: Error) -> Self {
+        Self { topic, ..error.into() }
+    }
+
+    pub(crate) fn health(&self) -> Health {
+        if self.code.is_some() { Health::Failing } else { Health::Warning }
+    }
+
     pub(crate) fn warning(topic: Topic, detail: String) -> Self {
-        Self { code: None, topic: Some(topic), sequence: None, detail }
+        Self { code: None, topic, sequence: None, detail }
     }
 }
 
 impl From<Error> for Trouble {
     fn from(error: Error) -> Self {
-        Self { code: Some(error.code()), topic: None, sequence: None, detail: error.message().into() }
+        let topic = match error.code() {
+            Code::StoreUnavailable => Topic::StoreDown,
+            Code::StoreRewound => Topic::CounterHeld,
+            Code::Exhausted => Topic::Exhausted,
+            Code::NoWorker => Topic::NoWorker,
+            Code::Clock => Topic::Clock,
+            _ => Topic::Other,
+        };
+        Self { code: Some(error.code()), topic, sequence: None, detail: error.message().into() }
     }
 }
 

@@ -4,7 +4,7 @@ use fahao_core::{Result, error};
 use serde_json::Value;
 
 use super::client::Client;
-use super::output::table;
+use super::output::{cell, table};
 
 pub async fn ready(client: Client) -> Result<()> {
     // The probe needs no token.
@@ -19,12 +19,24 @@ pub async fn nodes(client: Client) -> Result<()> {
     const COLUMNS: &[(&str, &str)] = &[
         ("NAME", "/name"),
         ("STATE", "/state"),
+        ("HEALTH", "/health"),
         ("ADDRESS", "/address"),
         ("VERSION", "/version"),
         ("STARTED", "/started"),
         ("IDS/S", "/rate"),
+        ("CAUSES", "/causes"),
     ];
-    client.show(&client.send("GET", "/v1/nodes", None).await?, |reply| table(COLUMNS, &reply["nodes"]));
+    let reply = client.send("GET", "/v1/nodes", None).await?;
+    let mut nodes = reply["nodes"].clone();
+    for node in nodes.as_array_mut().into_iter().flatten() {
+        let causes = node["causes"].as_array().into_iter().flatten();
+        node["causes"] =
+            causes.map(|cause| format!("{} ({})", cell(&cause["topic"]), cause["count"])).collect();
+    }
+    client.show(&reply, |_| table(COLUMNS, &nodes));
+    if reply["partial_rates"] == true {
+        eprintln!("fahao: the rates leave out private sequences; a token for * shows all");
+    }
     Ok(())
 }
 

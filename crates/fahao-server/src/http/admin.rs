@@ -95,7 +95,10 @@ pub async fn create(call: &Call<'_>) -> Outcome {
 }
 
 pub async fn patch(call: &Call<'_>) -> Outcome {
-    call.node().admin.patch(call.name(), &call.body::<Patch>()?.0).await?;
+    call.node()
+        .admin
+        .patch_from(call.name(), &call.body::<Patch>()?.0, call.query("revision")?.as_deref())
+        .await?;
     show(call).await
 }
 

@@ -18,6 +18,7 @@ macro_rules! files {
 
 const FILES: &[(&str, &str, &str)] = files![
     "advance",
+    "advice",
     "api",
     "audit",
     "bits",
@@ -44,6 +45,7 @@ const FILES: &[(&str, &str, &str)] = files![
     "plot",
     "poll",
     "rates",
+    "reasons",
     "recoveries",
     "scroll",
     "sequence",
@@ -54,7 +56,9 @@ const FILES: &[(&str, &str, &str)] = files![
     "summary",
     "tokens",
     "troubles",
+    "typing",
     "widgets",
+    "zh-reasons",
     "zh"
 ];
 

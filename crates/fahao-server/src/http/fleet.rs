@@ -1,17 +1,12 @@
 //! The nodes that share this one's stores, and the stores' recoveries.
 
-use fahao_node::{ClosedStore, Counted, MemberView, RecoveryView};
+use fahao_node::{ClosedStore, Counted, RecoveryView};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::call::Call;
 use super::reply::Reply;
 use super::route::Outcome;
-
-#[derive(Serialize, JsonSchema)]
-pub struct NodeList {
-    nodes: Vec<MemberView>,
-}
 
 #[derive(Serialize, JsonSchema)]
 pub struct RecoveryList {
@@ -26,7 +21,7 @@ pub async fn nodes(call: &Call<'_>) -> Outcome {
         _ if call.viewer().all_closed => Counted::Nothing,
         _ => Counted::Open,
     };
-    Ok(Reply::json(&NodeList { nodes: call.node().report.nodes(counted).await? }))
+    Ok(Reply::json(&call.node().report.nodes(counted).await?))
 }
 
 pub async fn recoveries(call: &Call<'_>) -> Outcome {

@@ -1,8 +1,5 @@
 //! Whether the node lives, is ready, and what ails it.
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use fahao_core::error;
 use serde_json::json;
 
 use super::call::{Call, negotiate};
@@ -14,20 +11,16 @@ pub async fn live(_: &Call<'_>) -> Outcome {
 }
 
 pub async fn ready(call: &Call<'_>) -> Outcome {
-    let draining =
-        call.app.draining.load(Relaxed).then(|| error!(Unavailable, "this node is stopping; use another"));
-    match draining.or_else(|| call.node().report.unready()) {
+    match call.node().report.unready() {
         Some(error) => Err(error.into()),
         None if negotiate(call.request.accept, &[TEXT, JSON]) == Some(JSON) => {
-            Ok(Reply::json(&json!({"ready": true})))
+            Ok(Reply::json(&json!({"ready": true, "health": call.node().report.health()})))
         }
         None => Ok(Reply::new(TEXT, "ready\n")),
     }
 }
 
 pub async fn node(call: &Call<'_>) -> Outcome {
-    let mut view = call.node().report.view(Some(call.viewer()));
-    view.ready &= !call.app.draining.load(Relaxed);
-    view.troubles.extend(call.node().report.private_store().filter(|_| call.app.is_exposed));
-    Ok(Reply::json(&view))
+    let report = &call.node().report;
+    Ok(Reply::json(&report.view(&report.check_up(), call.viewer())))
 }

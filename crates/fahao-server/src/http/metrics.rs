@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fahao_core::Code;
+use fahao_core::health::Ailment;
 use fahao_node::{Generator, LATENCY_BUCKETS_MS, Status, StoreView, Usage};
 
 use super::call::Call;
@@ -94,9 +95,23 @@ fn add_tokens(out: &mut Exposition, call: &Call<'_>) {
 
 pub async fn metrics(call: &Call<'_>) -> Outcome {
     let (app, viewer, mut out) = (call.app, call.viewer(), Exposition::default());
-    let node = app.service.node.report.view(None);
+    let checkup = app.service.node.report.check_up();
+    let node = app.service.node.report.view(&checkup, viewer);
     out.family("build_info", "The release.", [(label("version", &node.version), 1.0)]);
-    out.single("ready", "Whether /readyz is true.", f64::from(node.ready && !app.draining.load(Relaxed)));
+    out.single("ready", "Whether /readyz is true.", f64::from(node.ready));
+    out.single(
+        "health",
+        "0 if it is ok, 1 with a warning, and 2 if it is failing.",
+        f64::from(node.health as u8),
+    );
+    let cause = |cause: &Ailment| {
+        (format!("topic=\"{}\",health=\"{}\"", cause.topic, cause.health), cause.count as f64)
+    };
+    out.family(
+        "troubles",
+        "How many stores or sequences have a trouble of this cause.",
+        node.causes.iter().map(cause),
+    );
     out.single("connections", "Open connections.", app.connections.load(Relaxed) as f64);
     out.single("max_connections", "The limit on connections.", app.max_connections as f64);
     let bytes =
@@ -194,15 +209,8 @@ pub async fn metrics(call: &Call<'_>) -> Outcome {
             value.inspect(|value| out.sample(name, &label("sequence", &ending.name), *value));
         }
     }
-    let troubled = visible.iter().filter_map(|generator| {
-        Some((label("sequence", generator.name()), generator.trouble(seen(generator))?.code()))
-    });
-    let ended = endings
-        .iter()
-        .filter_map(|ending| Some((label("sequence", &ending.name), ending.error.as_ref()?.code())));
-    let troubled = troubled
-        .chain(ended)
-        .map(|(labels, code)| (format!("{labels},{}", label("code", code.as_str())), 1.0));
+    let labels = |name, code: Code| format!("{},{}", label("sequence", name), label("code", code.as_str()));
+    let troubled = checkup.errors(viewer).map(|(name, code)| (labels(name, code), 1.0));
     out.family(
         "sequence_trouble",
         "Present while callers of a sequence get this error, or soon will.",

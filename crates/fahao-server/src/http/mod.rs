@@ -28,7 +28,6 @@ mod wire;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fahao_core::Error;
@@ -112,7 +111,7 @@ impl Protocol for Http {
             }
         };
         self.has_sent_continue = false;
-        let keep_alive = request.keep_alive && !self.is_closing && !self.app.draining.load(Relaxed);
+        let keep_alive = request.keep_alive && !self.is_closing && !self.app.is_draining();
         let connection = match (keep_alive, request.is_http_10) {
             (false, _) => CLOSE,
             (true, true) => "Connection: keep-alive\r\n",
@@ -178,10 +177,8 @@ impl Http {
         connection: &str,
         output: &mut Vec<u8>,
     ) -> Option<usize> {
-        if !matches!(request.method, "GET" | "POST")
-            || !(request.query.is_empty() && request.body.is_empty())
-            || !matches!(request.accept, "" | "*/*")
-        {
+        let is_bare = request.query.is_empty() && request.body.is_empty();
+        if !(is_bare && matches!(request.method, "GET" | "POST") && matches!(request.accept, "" | "*/*")) {
             return None;
         }
         let is_simple = |name: &str| {

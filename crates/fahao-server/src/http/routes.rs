@@ -17,7 +17,7 @@ use super::admin::{self, AdoptBody, AdvanceBody, MoveBody, Patch, RedateBody};
 use super::books::{self, ClosedPeriod, EntriesBody, Erased, Placements, ResumeBody};
 use super::call::Call;
 use super::definitions::{self, DefinitionPage, Difference};
-use super::fleet::{self, NodeList, RecoveryList};
+use super::fleet::{self, RecoveryList};
 use super::ids::{self, IdList};
 use super::keys::{self, ImportBody, ImportView, KeyList, KeyView};
 use super::ledgers::{self, VoidBody};
@@ -204,6 +204,7 @@ pub const ROUTES: &[Route] = &[
         .gives::<SequenceView>(),
     route!(PATCH "/v1/sequences/{name}", ADMIN, admin::patch, "Change what is not frozen")
         .traces(Trace::Settings)
+        .query(&[("revision", Parameter::Text, "Change it only if it still has this `revision`.")])
         .takes::<Patch>()
         .gives::<SequenceView>(),
     route!(DELETE "/v1/sequences/{name}", ADMIN, admin::retire, "Retire a sequence, keeping its counters")
@@ -276,7 +277,7 @@ pub const ROUTES: &[Route] = &[
         .gives::<NodeView>(),
     route!(GET "/v1/nodes", Need::Entry, fleet::nodes, "List the nodes that share this one's stores")
         .paged()
-        .gives::<NodeList>(),
+        .gives::<fahao_node::Fleet>(),
     route!(GET "/v1/recoveries", Need::Entry, fleet::recoveries, "List the stores' recoveries from lost writes")
         .paged()
         .gives::<RecoveryList>(),

@@ -101,8 +101,9 @@ pub fn parse<'a>(name: &[u8], arguments: &'a [&'a [u8]]) -> Option<Result<KeyCom
 }
 
 fn parse_on_hash<'a>(name: &[u8], word: &'a [u8], rest: &[&'a [u8]]) -> Option<Result<KeyCommand<'a>>> {
+    type FromWord = fn(&[u8]) -> Result<Command>;
     // Each field comes with so many words.
-    let (size, form, command): (_, _, fn(&[u8]) -> Result<Command>) = match (name, rest.len()) {
+    let (size, form, command): (_, _, FromWord) = match (name, rest.len()) {
         (b"HINCRBY", 2) => (2, Form::Last, increment),
         (b"HGET", 1) => (1, Form::Value, |_| Ok(Command::Read)),
         (b"HMGET", 1..) => (1, Form::Values, |_| Ok(Command::Read)),

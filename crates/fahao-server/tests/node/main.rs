@@ -11,6 +11,8 @@ mod dates;
 mod defaults;
 mod figures;
 mod formats;
+#[cfg(feature = "servers")]
+mod health;
 mod keys;
 mod ledger_books;
 mod ledger_files;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Past, Term};
 use crate::clock::StoreTime;
+use crate::health::Ailment;
 use crate::record::{Unknown, is_default};
 
 /// A process that joins may strike off a member that has been silent for this long.
@@ -48,6 +49,8 @@ pub struct Profile {
     /// Whether it has been given a witness.
     #[serde(skip_serializing_if = "is_default")]
     pub has_witness: bool,
+    /// What ails it, once it has looked.
+    pub ailments: Option<Vec<Ailment>>,
 }
 
 /// A moment before which all that was confirmed to a member is in any store that has this beat.
