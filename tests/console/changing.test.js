@@ -142,9 +142,9 @@ test("only an admin's token opens the forms, and it is kept only for the tab", a
   const page = await open(t, `${server.url}/#/tokens`, { refusals: /401|403/ });
   await press(page, "Enter the admin token");
   await giveToken(page, "wrong");
-  await sees(page.getByRole("dialog"), "unknown or revoked");
+  await sees(page.getByRole("dialog"), "unknown, expired or revoked");
   await giveToken(page, token);
-  await sees(page.getByRole("dialog"), "changes need an admin token");
+  await sees(page.getByRole("dialog"), "has the role draw, and this needs admin");
   await giveToken(page);
   await page.getByRole("cell", { name: "reader", exact: true }).waitFor();
 

@@ -44,8 +44,8 @@ test("the binary serves every file of the console, under a strict policy", async
 test("the overview names its node and plots what flows", async (t) => {
   const page = await open(t, server.url);
   await page.getByRole("heading", { name: "IDs are flowing" }).waitFor();
-  const { label } = await server.call("GET", "/v1/node");
-  await sees(page.getByRole("banner"), label);
+  const { name } = await server.call("GET", "/v1/node");
+  await sees(page.getByRole("banner"), new RegExp(`^${name}$`));
   await row(page, "default").locator('.line[d*="L"]').waitFor({ state: "attached" });
   assert.match(await row(page, "default").innerText(), /segment\s+[\d.]+K?\s+\d+ \w+ .* held\s+100%/);
   await sees(row(page, "snowflake"), "Not in use on this node");

@@ -19,16 +19,17 @@ const shown = (/** @type {unknown} */ value) => (value === null ? muted(t("none"
 function eventRow({ time, by, address, action, sequence, key, subject, changes, failed }) {
   const about = [sequence && h("a", { href: sequenceHref(sequence), class: "name" }, sequence), ...[key, subject].map((text) => text && h("div", {}, named(text)))];
   const lines = changes.map(({ key, from, to }) => h("div", {}, key, ": ", from !== null && [shown(from), " → "], shown(to)));
-  return [instant(time), [named(by), address && h("div", {}, muted(address))], [code(action), " ", failed && badge(failed, "bad")], about, lines];
+  const who = [instant(time), h("div", {}, named(by), " ", address && muted(address))];
+  return [who, [h("div", {}, code(action), " ", failed && badge(failed, "bad")), ...about], h("div", { class: "name" }, lines)];
 }
 
 /** @type {(sequence?: string, after?: string) => Promise<import("./dom.js").Child>} */
 async function eventTable(sequence, after) {
   const { events, next } = await listEvents(sequence, after);
   if (!events.length) return empty(t("No changes"), t("The store keeps the latest 10,000. Only those that your token covers are shown."));
-  const columns = [t("Time"), t("By"), t("Action"), t("Of"), t("Changes")];
+  const columns = [t("Time"), t("Action"), t("Changes")];
   const earlier = next && h("nav", { class: "pager" }, h("a", { href: href("/audit", { sequence, after: next }) }, t("Earlier changes")));
-  return [table(t("Changes"), columns, events.map(eventRow)), earlier];
+  return [table(t("Changes"), columns, events.map(eventRow), "wraps"), earlier];
 }
 
 /** @type {Page} */

@@ -78,4 +78,4 @@ export const listed = (items) => new Intl.ListFormat(language).format(items);
  * The API's details begin in lower case and have no full stop.
  * @param {string} detail
  */
-export const sentence = (detail) => detail.replace(/^[a-z]+(?= )/, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/([^.。])$/, "$1.");
+export const sentence = (detail) => detail.replace(/^[a-z]+(?= )/, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/([^.。])$/, language === "en" || !/\p{Script=Han}/u.test(detail) ? "$1." : "$1。");

@@ -512,8 +512,6 @@ export const TEXTS = {
   "none": "无",
   "No changes": "没有变更",
   "The store keeps the latest 10,000. Only those that your token covers are shown.": "存储保留最近 10,000 条。只显示你的令牌能访问的部分。",
-  "By": "操作者",
-  "Of": "对象",
   "Changes": "变更",
   "Earlier changes": "更早的变更",
   "Only this sequence": "只看这个序列",

@@ -38,7 +38,7 @@ pub struct Settings {
     /// Where to listen for HTTP [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR")]
     pub http: Option<String>,
-    /// Where to listen for the Redis protocol [default: off]
+    /// Where to listen for the Redis protocol. Without it, that is not served
     #[arg(long, value_name = "ADDR")]
     pub resp: Option<String>,
     /// Serve any Redis key as a key of this sequence, which is created if there is none

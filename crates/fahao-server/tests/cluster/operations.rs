@@ -31,7 +31,9 @@ fn promtool_accepts_the_metrics_and_every_alert_has_its_metrics_and_its_runbook_
     let read = |path: &str| std::fs::read_to_string(format!("{DEPLOY}/{path}")).unwrap();
     let (alerts, runbook) = (read("alerts.yml"), read("../docs/operations.md"));
     for word in alerts.split(|symbol: char| !symbol.is_alphanumeric() && symbol != '_') {
-        if word.starts_with("fahao_") {
+        if word.starts_with("fahao_tls_") {
+            assert_has(&metrics, &format!("# TYPE {word}"));
+        } else if word.starts_with("fahao_") {
             assert_has(&metrics, &format!("\n{word}"));
         } else if word.starts_with("Fahao") {
             assert_has(&runbook, &format!("### {word}\n"));
