@@ -7,6 +7,7 @@ use crate::definition::{Definition, Kind};
 use crate::notation::{self, instant};
 use crate::plan::{Plan, Source};
 use crate::shape::Shape;
+use crate::uuids::UuidFields;
 
 /// The fields of an ID. Each kind has only some of them.
 #[serde_with::skip_serializing_none]
@@ -41,9 +42,13 @@ pub struct Decoded {
     pub shard: Option<u64>,
     /// A UUID's version.
     pub version: Option<u8>,
+    /// A TypeID's prefix.
+    pub prefix: Option<String>,
+    /// The UUID within a TypeID.
+    pub uuid: Option<String>,
 }
 
-/// Decodes a UUID or a ULID, whoever made it.
+/// Decodes a UUID, a ULID or a TypeID, whoever made it.
 pub fn decode_uuid(text: &str) -> Result<Decoded> {
     let plan = Plan::new(&Definition::new(Kind::Uuid))?;
     decode(&plan.source, &Shape::new(plan.form, None)?, text, true)
@@ -53,8 +58,11 @@ pub fn decode_uuid(text: &str) -> Result<Decoded> {
 pub fn decode(source: &Source, shape: &Shape, text: &str, reveal: bool) -> Result<Decoded> {
     let mut decoded = Decoded::default();
     if let Source::Uuid(plan) = source {
-        let uuid;
-        (uuid, decoded.version, decoded.unix_ms) = plan.read(text)?;
+        let UuidFields { uuid, version, unix_ms, prefix } = plan.read(text)?;
+        decoded.version = version;
+        decoded.unix_ms = unix_ms;
+        decoded.prefix = prefix.map(String::from);
+        decoded.uuid = prefix.map(|_| uuid.to_string());
         plan.write(uuid, &mut decoded.id);
     } else {
         let parts = shape.read(text)?;

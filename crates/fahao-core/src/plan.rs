@@ -110,6 +110,7 @@ pub fn filled(definition: &Definition) -> Definition {
             filled.cached.get_or_insert(false);
         }
         Kind::Uuid => {
+            filled.prefix.take_if(|prefix| prefix.is_empty());
             filled.version.get_or_insert(7);
             filled.encoding.get_or_insert_default();
         }

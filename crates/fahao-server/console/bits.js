@@ -21,6 +21,15 @@ const NAMES = {
   random: t("random"),
 };
 const COUNTER = [{ name: "counter", bits: 63 }];
+const FOR_SQL_SERVER = [
+  { name: "random", bits: 32 },
+  { name: "counter", bits: 16 },
+  { name: "version", bits: 4 },
+  { name: "counter", bits: 12 },
+  { name: "variant", bits: 2 },
+  { name: "counter", bits: 14 },
+  { name: "time", bits: 48 },
+];
 
 /**
  * The fields that RFC 9562 gives a version.
@@ -70,7 +79,7 @@ export function bitDiagram(fields, value) {
 }
 
 /** @param {Decoded} decoded */
-export const uuidDiagram = ({ id, version }) => bitDiagram(uuidFields(version), uuidValue(id));
+export const uuidDiagram = ({ id, uuid, version, time }) => bitDiagram(version === 8 && time ? FOR_SQL_SERVER : uuidFields(version), uuidValue(uuid ?? id));
 
 /**
  * @param {Sequence} sequence

@@ -14,7 +14,7 @@ import { facts, muted, title } from "./widgets.js";
 const SUGGESTIONS = 100;
 
 /** @param {Decoded} decoded */
-function decodedFacts({ id, time, unix_ms, datacenter, worker, sequence, counter, period, key, shard, version }) {
+function decodedFacts({ id, time, unix_ms, datacenter, worker, sequence, counter, period, key, shard, version, prefix, uuid }) {
   const code = (/** @type {string | number | undefined} */ value) => value !== undefined && h("code", {}, String(value));
   const age = (Date.now() - (unix_ms ?? 0)) / 1000;
   return facts([
@@ -28,6 +28,8 @@ function decodedFacts({ id, time, unix_ms, datacenter, worker, sequence, counter
     [t("Key"), code(key)],
     [t("Counter"), code(counter)],
     [t("Shard"), code(shard)],
+    [t("Prefix"), code(prefix)],
+    ["UUID", code(uuid)],
     [t("UUID version"), code(version)],
   ]);
 }

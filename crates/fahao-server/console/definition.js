@@ -31,6 +31,7 @@ const VERSIONS = {
   5: t("5: SHA-1 of a name"),
   6: t("6: time and node, sorted"),
   7: t("7: time and random, sorted"),
+  8: t("8: time and random, sorted for SQL Server"),
 };
 
 /** @type {(import("./options.js").Option & { when: When })[]} */
@@ -53,7 +54,8 @@ const OPTIONS = [
   { key: "layout.worker_bits", label: t("Worker bits"), when: isCustom, ...SMALL, value: "10" },
   { key: "layout.sequence_bits", label: t("Sequence bits"), when: isCustom, ...SMALL, value: "12" },
   { key: "version", label: t("Version"), when: of("uuid"), choices: VERSIONS, value: "7", convert: Number },
-  { key: "encoding", label: t("Written as"), when: of("uuid"), choices: { "": t("Hyphenated"), hex: t("32 hex digits"), ulid: "ULID" } },
+  { key: "encoding", label: t("Written as"), when: of("uuid"), choices: { "": t("Hyphenated"), hex: t("32 hex digits"), ulid: "ULID", typeid: "TypeID" } },
+  { key: "prefix", label: t("Prefix"), when: ({ kind, encoding }) => kind === "uuid" && encoding === "typeid" },
   { key: "namespace", label: t("Namespace"), when: ({ kind, version }) => kind === "uuid" && (version === "3" || version === "5"), value: "dns" },
   { key: "access", label: t("Who may draw"), when: () => true, choices: accessChoices("") },
 ];

@@ -162,6 +162,8 @@ export interface Decoded {
   key?: string;
   shard?: number;
   version?: number;
+  prefix?: string;
+  uuid?: string;
 }
 
 export interface Preview {

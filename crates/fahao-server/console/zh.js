@@ -88,6 +88,8 @@ export const TEXTS = {
   "5: SHA-1 of a name": "5：名称的 SHA-1",
   "6: time and node, sorted": "6：时间和节点，有序",
   "7: time and random, sorted": "7：时间和随机数，有序",
+  "8: time and random, sorted for SQL Server": "8：时间和随机数，按 SQL Server 的顺序",
+  "Prefix": "前缀",
   "First number": "第一个号",
   "Last number": "最后一个号",
   "as high as fits": "尽可能大",

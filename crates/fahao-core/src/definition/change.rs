@@ -16,7 +16,7 @@ const SNOWFLAKE: &[&str] =
 const CACHED: &[&str] = &["boost_power", "padding_factor", "schedule_interval", "when_empty"];
 const NUMERIC: &[&str] = &["store", "scramble", "format", "zone", "shard_bits"];
 const LEDGER: &[&str] = &["start", "max", "reset", "year_starts", "keyed", "store", "format", "zone"];
-const UUID: &[&str] = &["version", "namespace", "encoding"];
+const UUID: &[&str] = &["version", "namespace", "encoding", "prefix"];
 const ANY: &[&str] = &["kind", "description", "access", "quota"];
 /// These have no say in which IDs exist. `max` may only rise, `expire` only come, and a stripe keeps its offset.
 const TUNABLE: &[&[&str]] = &[

@@ -98,12 +98,14 @@ pub struct Definition {
     /// What a caller who finds the ring empty does. Default: `wait`.
     pub when_empty: Option<WhenEmpty>,
 
-    /// The UUID version: 1, 3, 4, 5, 6 or 7. Default: 7.
+    /// The UUID version: 1, 3, 4, 5, 6, 7, or 8 for one that rises in SQL Server's order. Default: 7.
     pub version: Option<u8>,
     /// For versions 3 and 5: a UUID, or `dns`, `url`, `oid` or `x500`.
     pub namespace: Option<String>,
     /// How a UUID is written. Default: `hyphenated`.
     pub encoding: Option<Encoding>,
+    /// The type that a TypeID begins with, such as `user`. Default: none.
+    pub prefix: Option<String>,
 
     /// Hide the order of IDs with a keyed bijection.
     pub scramble: Option<Scramble>,

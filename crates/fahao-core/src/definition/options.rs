@@ -92,6 +92,9 @@ choice! {
         Hex,
         /// 26 characters of Crockford's base 32. For version 7 only.
         Ulid,
+        /// A TypeID: the `prefix`, an underscore, and those 26 characters in lower case. For version 7 only.
+        #[serde(rename = "typeid")]
+        TypeId,
     }
 }
 

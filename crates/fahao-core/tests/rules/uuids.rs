@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use fahao_core::decode::decode;
+use fahao_core::decode::{Decoded, decode, decode_uuid};
 use fahao_core::plan::Source;
 use fahao_core::uuids::UuidMaker;
 use rand::SeedableRng;
@@ -16,7 +16,7 @@ fn made(keys: &str, node: Option<[u8; 6]>, times: impl IntoIterator<Item = i64>)
         panic!("no UUID")
     };
     let mut rng = StdRng::seed_from_u64(1);
-    let mut maker = UuidMaker::new(plan, node, &mut rng);
+    let mut maker = UuidMaker::new(plan.clone(), node, &mut rng);
     let uuids: Vec<_> =
         times.into_iter().map(|now_ms| maker.make(now_ms, "www.example.com", &mut rng).as_u128()).collect();
     plan.lines(&uuids).lines().map(String::from).collect()
@@ -29,6 +29,8 @@ fn ordered_versions_rise_within_a_millisecond_and_through_a_step_back() {
         (r#""encoding":"hex""#, 32),
         (r#""encoding":"ulid""#, 26),
         (r#""version":6"#, 36),
+        (r#""encoding":"typeid","prefix":"user""#, 31),
+        (r#""encoding":"typeid""#, 26),
     ] {
         let texts = made(keys, None, [NOW_MS; 5000].into_iter().chain([NOW_MS - 9000, NOW_MS + 1]));
         assert!(texts.is_sorted_by(|a, b| a < b) && texts.iter().all(|text| text.len() == length), "{keys}");
@@ -71,4 +73,65 @@ fn version_7_starts_each_millisecond_anywhere_in_the_lower_half_of_its_counter()
     let uuids = made(r#""version":7"#, None, NOW_MS..NOW_MS + 500);
     let leading: BTreeSet<_> = uuids.iter().map(|uuid| &uuid[15..16]).collect();
     assert_eq!(Vec::from_iter(leading), ["0", "1", "2", "3", "4", "5", "6", "7"]);
+}
+
+fn decoded(keys: &str, text: &str) -> fahao_core::Result<Decoded> {
+    decode(&plan(&format!(r#"{{"kind":"uuid",{keys}}}"#))?.source, &shape("{}"), text, true)
+}
+
+#[test]
+fn a_type_id_spells_its_uuid_in_base_32_from_the_top() {
+    let keys = r#""encoding":"typeid","prefix":"api__key""#;
+    let alphabet = b"0123456789abcdefghjkmnpqrstvwxyz";
+    for text in made(keys, None, NOW_MS..NOW_MS + 50) {
+        let suffix = text.strip_prefix("api__key_").unwrap().bytes();
+        let digits = suffix.map(|symbol| alphabet.iter().position(|own| *own == symbol).unwrap() as u128);
+        let value = digits.fold(0, |value, digit| value << 5 | digit);
+        let own = decoded(keys, &text).unwrap();
+        let uuid = own.uuid.as_deref().unwrap();
+        assert_eq!(uuid.replace('-', ""), format!("{value:032x}"));
+        assert_eq!((&own.id, own.version, own.unix_ms), (&text, Some(7), Some((value >> 80) as i64)));
+        assert_eq!(decoded(keys, uuid).unwrap(), own);
+        assert_eq!(decode_uuid(&text).unwrap().prefix.as_deref(), Some("api__key"));
+    }
+    let highest = decoded(r#""encoding":"typeid""#, &format!("7{}", "z".repeat(25))).unwrap();
+    assert_eq!((highest.uuid.unwrap().replace('-', ""), highest.unix_ms), ("f".repeat(32), None));
+}
+
+#[test]
+fn a_type_id_has_one_spelling() {
+    let (user, zeros) = (r#""encoding":"typeid","prefix":"user""#, "0".repeat(25));
+    assert!(decoded(user, &format!("user_{zeros}a")).is_ok());
+    for last in ["A", "i", "l", "o", "u", "-", "", "00"] {
+        assert!(decoded(user, &format!("user_{zeros}{last}")).is_err(), "{last}");
+        assert!(decoded(r#""encoding":"typeid""#, &format!("{zeros}{last}")).is_err(), "{last}");
+    }
+    for start in ["user_8", "order_0", "0", "_0", "user__0", " user_0"] {
+        assert!(decoded(user, &format!("{start}{zeros}")).is_err(), "{start}");
+    }
+    let with_prefix =
+        |prefix: &str| plan(&format!(r#"{{"kind":"uuid","encoding":"typeid","prefix":"{prefix}"}}"#));
+    assert!(with_prefix(&"a".repeat(63)).is_ok());
+    for prefix in ["User", "user2", "_user", "user_", "a.b", "usér", &"a".repeat(64)] {
+        assert!(
+            with_prefix(prefix).is_err() && decode_uuid(&format!("{prefix}_{zeros}0")).is_err(),
+            "{prefix}"
+        );
+    }
+    assert!(plan(r#"{"kind":"uuid","prefix":"user"}"#).is_err());
+    assert!(plan(r#"{"kind":"uuid","encoding":"typeid","version":4}"#).is_err());
+}
+
+#[test]
+fn version_8_rises_in_sql_servers_order_and_has_its_time() {
+    let compared = |text: &String| {
+        [10, 11, 12, 13, 14, 15, 8, 9, 7, 6, 5, 4, 3, 2, 1, 0].map(|byte| text[2 * byte..][..2].to_owned())
+    };
+    let (keys, times) =
+        (r#""version":8,"encoding":"hex""#, [NOW_MS - 9000].into_iter().chain(NOW_MS..NOW_MS + 600));
+    let texts = made(keys, None, std::iter::repeat_n(NOW_MS, 70_000).chain(times));
+    assert!(texts.iter().map(compared).is_sorted_by(|a, b| a[..12] < b[..12]));
+    let first = decoded(keys, &texts[0]).unwrap();
+    assert_eq!((first.version, first.unix_ms), (Some(8), Some(NOW_MS)));
+    assert_eq!(decode_uuid(&texts[0]).unwrap().unix_ms, None);
 }

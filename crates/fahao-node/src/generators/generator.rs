@@ -30,8 +30,6 @@ use super::uuids::UuidMark;
 use super::{Decoder, Generators, Limiter, shape};
 use crate::context::Context;
 
-const UUID_BYTES: usize = 36;
-
 /// A sequence in use on this node.
 pub struct Generator {
     pub(crate) context: Arc<Context>,
@@ -71,7 +69,7 @@ impl Generator {
                 Numbers::Snowflake(snowflake, buffer)
             }
             (Source::Uuid(uuid), _) => {
-                let maker = UuidMaker::new(uuid, context.config.uuid_node, &mut rand::rng());
+                let maker = UuidMaker::new(uuid.clone(), context.config.uuid_node, &mut rand::rng());
                 Numbers::Uuid(uuid, maker.into(), 0.into())
             }
             _ if record.is_ledger() => Numbers::Ledger(Ledger::start(generators, name, record.clone())?),
@@ -212,8 +210,8 @@ impl Generator {
     /// The most bytes in one of its IDs for `key`.
     pub fn longest_id(&self, key: Option<&KeyName>) -> usize {
         let form = self.shape.form();
-        if let Numbers::Uuid(..) = self.numbers {
-            UUID_BYTES
+        if let Numbers::Uuid(plan, ..) = &self.numbers {
+            plan.longest()
         } else {
             form.longest() + form.check_key(key).map_or(0, str::len)
         }
@@ -286,7 +284,7 @@ impl Generator {
         let (mut maker, now_ms) = (maker.lock(), self.uuid_mark.now_ms());
         Ok(Ids::Uuids(
             (0..request.count).map(|_| maker.make(now_ms, name, &mut rng).as_u128()).collect(),
-            *plan,
+            plan.clone(),
         ))
     }
 }

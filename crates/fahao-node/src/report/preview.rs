@@ -91,7 +91,7 @@ impl Report {
                 IdRange::run(flake.bits.join(first), flake.bits.per_tick())
             }
             Source::Uuid(uuid) => {
-                let mut maker = UuidMaker::new(*uuid, None, &mut rng);
+                let mut maker = UuidMaker::new(uuid.clone(), None, &mut rng);
                 preview.ids = vec![String::new(); if uuid.is_named() { 1 } else { PREVIEW_IDS }];
                 preview.ids.iter_mut().for_each(|id| uuid.write(maker.make(now_ms, "example", &mut rng), id));
                 IdRange::EMPTY

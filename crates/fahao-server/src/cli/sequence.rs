@@ -183,15 +183,18 @@ struct Keys {
     #[arg(long, value_name = "TIME", help_heading = "Snowflakes")]
     max_lead: Option<String>,
 
-    /// 1, 3, 4, 5, 6 or 7 [default: 7]
+    /// 1, 3, 4, 5, 6, 7, or 8 for one that rises in SQL Server's order [default: 7]
     #[arg(long, value_name = "N", help_heading = "UUIDs")]
     version: Option<u8>,
     /// For versions 3 and 5: a UUID, or dns, url, oid or x500
     #[arg(long, help_heading = "UUIDs")]
     namespace: Option<String>,
     /// How a UUID is written [default: hyphenated]
-    #[arg(long, value_parser = ["hyphenated", "hex", "ulid"], help_heading = "UUIDs")]
+    #[arg(long, value_parser = ["hyphenated", "hex", "ulid", "typeid"], help_heading = "UUIDs")]
     encoding: Option<String>,
+    /// The type that a TypeID begins with, such as user
+    #[arg(long, value_name = "TYPE", help_heading = "UUIDs")]
+    prefix: Option<String>,
 
     /// Hide the order of IDs: digits=6..18, bits=20..63 or code=4..12
     #[arg(long, value_name = "DOMAIN=N", value_parser = scramble, help_heading = "Business IDs")]

@@ -149,7 +149,7 @@ pub const ROUTES: &[Route] = &[
     route!(GET "/v1/decode/{name}/{id}", Need::Decode, ids::decode, "Check an ID and take it apart")
         .query(DECODE)
         .gives::<Decoded>(),
-    route!(GET "/v1/decode/{id}", Need::Entry, ids::decode_uuid, "Take apart any UUID or ULID").gives::<Decoded>(),
+    route!(GET "/v1/decode/{id}", Need::Entry, ids::decode_uuid, "Take apart any UUID, ULID or TypeID").gives::<Decoded>(),
     route!(PUT "/v1/ledgers/{name}/entries/{ref}", Need::Draw, ledgers::assign, "Give a reference its number; asking again is safe")
         .except(begins_a_series, WRITE)
         .traces(Trace::Noted)
