@@ -154,6 +154,22 @@ impl Plan {
     }
 }
 
+/// The plan of `definition`, if its IDs are one counter's numbers as they stand, which is what a table's key has.
+pub fn plain_counter(definition: &Definition) -> Result<CounterPlan> {
+    let Plan { source, form, .. } = Plan::new(definition)?;
+    match source {
+        Source::Counter(counter)
+            if form.is_plain() && definition.kind != Kind::Ledger && definition.keyed != Some(true) =>
+        {
+            Ok(counter)
+        }
+        _ => refuse!(
+            BadRequest,
+            "only a segment or strict sequence without keys, format, scrambling or shards can be fitted to a column"
+        ),
+    }
+}
+
 fn within<T: PartialOrd + std::fmt::Debug>(key: &str, value: T, least: T, most: T) -> Result<T> {
     if value < least || value > most {
         refuse!(BadRequest, "{key} must be from {least:?} to {most:?}, not {value:?}");
@@ -209,6 +225,10 @@ fn check_spread(definition: &Definition) -> Result<()> {
 
 fn stride(definition: &Definition) -> Result<u64> {
     let (stride, stripes) = match (definition.stride, &definition.stripes) {
+        (None, None) if definition.database_offset.is_some() => refuse!(
+            BadRequest,
+            "database_offset is for a striped sequence, such as \"stride\":2,\"stripes\":{{\"main\":1}}"
+        ),
         (None, None) => return Ok(1),
         (Some(stride), Some(stripes)) if !stripes.is_empty() => {
             (within("stride", stride, 1, MAX_STRIDE)?, stripes)
@@ -231,6 +251,11 @@ fn stride(definition: &Definition) -> Result<u64> {
                  each its own"
             );
         }
+    }
+    if let Some(offset) = definition.database_offset
+        && !taken.insert(within("database_offset", offset, 0, stride)? % stride)
+    {
+        refuse!(BadRequest, "a stripe and the database would both have offset {offset}; give each its own");
     }
     Ok(stride)
 }

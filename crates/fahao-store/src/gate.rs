@@ -8,9 +8,10 @@ use async_trait::async_trait;
 use fahao_core::ledger::{Lookup, Row, Sheet, Stretch};
 
 use crate::{
-    Act, Addition, Archive, Bump, Bumped, COUNTER_END, Counter, Counters, Decide, Error, ErrorKind, Finding,
-    KeyName, KeyRow, KeySwap, Keys, LeafWorker, Ledgers, Neighbours, Options, Overwrite, Record, Records,
-    Result, Rows, SEARCH_TIMEOUTS, Section, ServerFacts, Stamped, Store, Sweep, Table, Version,
+    Act, Addition, Archive, Bump, Bumped, COUNTER_END, Column, ColumnName, Counter, Counters, Decide, Error,
+    ErrorKind, Finding, KeyName, KeyRow, KeySwap, Keys, LeafWorker, Ledgers, Neighbours, Options, Overwrite,
+    Record, Records, Result, Rows, SEARCH_TIMEOUTS, Section, ServerFacts, Stamped, Store, Stripe, Sweep,
+    Table, Version,
 };
 
 const MAX_SPACE_BYTES: usize = 32;
@@ -328,6 +329,11 @@ impl Store for Gate {
 
     async fn neighbours(&self) -> Result<Neighbours> {
         self.call(self.backend.neighbours()).await
+    }
+
+    async fn column(&self, name: &ColumnName, stripe: Stripe) -> Result<Column> {
+        // A column may have no index.
+        self.call_within(self.options.timeout * SEARCH_TIMEOUTS, self.backend.column(name, stripe)).await
     }
 
     async fn tiny_id_tokens(&self) -> Result<Vec<(String, String)>> {

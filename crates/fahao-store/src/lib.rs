@@ -23,6 +23,7 @@
 )]
 
 mod archive;
+mod column;
 mod counters;
 mod error;
 #[cfg(feature = "etcd")]
@@ -47,6 +48,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use archive::{Archive, SEARCH_TIMEOUTS, Section};
+pub use column::{Column, ColumnName, OwnCounter, Stripe};
 pub use counters::{Counter, Counters};
 pub use error::{Error, ErrorKind, Result};
 pub use fahao_core::counter::{Bump, Bumped, COUNTER_END, Table};

@@ -4,7 +4,8 @@ use async_trait::async_trait;
 use serde::Serialize;
 
 use crate::{
-    Archive, Counters, Error, ErrorKind, Keys, Ledgers, Records, Result, ServerFacts, Stamp, Stamping, Table,
+    Archive, Column, ColumnName, Counters, Error, ErrorKind, Keys, Ledgers, Records, Result, ServerFacts,
+    Stamp, Stamping, Stripe, Table,
 };
 
 /// What a write gave, and which server made it.
@@ -222,6 +223,11 @@ pub trait Store: Records + Counters {
     /// Looks, without writing, for other generators' tables and paths.
     async fn neighbours(&self) -> Result<Neighbours> {
         Ok(Neighbours::default())
+    }
+
+    /// Reads a column of an application's table, with regard to `stripe`.
+    async fn column(&self, _name: &ColumnName, _stripe: Stripe) -> Result<Column> {
+        Err(unsupported(self.address(), "an application's tables", "SQL database"))
     }
 
     /// The `(token, biz_type)` pairs of `tiny_id_token`; none if there is no such table.

@@ -8,7 +8,8 @@ use crate::limits::MAX_ID;
 use crate::shape::DEFAULT_ZONE;
 use crate::{Result, notation, refuse};
 
-const COUNTER: &[&str] = &["start", "max", "stride", "stripes", "reset", "year_starts", "margin", "on_loss"];
+const COUNTER: &[&str] =
+    &["start", "max", "stride", "stripes", "database_offset", "reset", "year_starts", "margin", "on_loss"];
 const SEGMENT: &[&str] = &["step", "max_step", "runway"];
 const KEYED: &[&str] = &["keyed", "expire", "spread"];
 const SNOWFLAKE: &[&str] =
@@ -18,11 +19,12 @@ const NUMERIC: &[&str] = &["store", "scramble", "format", "zone", "shard_bits"];
 const LEDGER: &[&str] = &["start", "max", "reset", "year_starts", "keyed", "store", "format", "zone"];
 const UUID: &[&str] = &["version", "namespace", "encoding", "prefix"];
 const ANY: &[&str] = &["kind", "description", "access", "quota"];
-/// These have no say in which IDs exist. `max` may only rise, `expire` only come, and a stripe keeps its offset.
+/// These have no say in which IDs exist. `max` may only rise, `expire` and `database_offset` only come,
+/// and a stripe keeps its offset.
 const TUNABLE: &[&[&str]] = &[
     SEGMENT,
     CACHED,
-    &["description", "access", "quota", "max", "stripes", "margin", "on_loss", "expire"],
+    &["description", "access", "quota", "max", "stripes", "database_offset", "margin", "on_loss", "expire"],
     &["reserved_workers", "max_lead", "on_clock_back"],
 ];
 
@@ -147,6 +149,9 @@ pub fn check_change(old: &Definition, new: &Definition) -> Result<()> {
     }
     if old.expire.is_some() && new.expire.is_none() {
         refuse!(Conflict, "expire cannot be turned off, since keys may be about to end; use a new sequence");
+    }
+    if let Some(offset) = old.database_offset.filter(|offset| new.database_offset != Some(*offset)) {
+        refuse!(Conflict, "database_offset stays {offset} for good, since rows may have those numbers");
     }
     if old.stripes.is_some() != new.stripes.is_some() {
         refuse!(Conflict, "whether a sequence has stripes is frozen; use a new sequence");

@@ -55,6 +55,8 @@ pub struct Definition {
     pub stride: Option<u64>,
     /// For each named store, the remainder that its IDs leave when divided by `stride`.
     pub stripes: Option<BTreeMap<String, u64>>,
+    /// The remainder that is left to a table's own `AUTO_INCREMENT` or sequence, and that no stripe can take.
+    pub database_offset: Option<u64>,
     /// The least that a counter skips when its store has lost writes and a node does not answer.
     /// Default: a million, for keys 1,000, or a tenth of what is left where that is less.
     #[serde(with = "notation")]

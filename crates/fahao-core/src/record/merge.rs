@@ -149,6 +149,8 @@ impl SequenceRecord {
         self.definition.store = placed.store;
         self.definition.stride = placed.stride;
         self.definition.stripes = placed.stripes;
+        self.definition.database_offset =
+            [tuned, ours, theirs].iter().find_map(|copy| copy.definition.database_offset);
         let highest = [tuned, ours, theirs].map(|copy| copy.definition.max);
         self.definition.max = highest.into_iter().rev().max_by_key(|max| max.unwrap_or(MAX_ID)).flatten();
 

@@ -1,5 +1,6 @@
 //! What a node tells of itself and its sequences. Nothing here writes.
 
+mod column;
 mod describe;
 mod doctor;
 mod ending;
@@ -16,6 +17,7 @@ mod witness;
 
 use std::sync::Arc;
 
+pub use self::column::diagnose_column;
 pub use self::describe::{Filter, Viewer};
 pub use self::doctor::{Diagnosis, diagnose};
 pub use self::ending::Ending;

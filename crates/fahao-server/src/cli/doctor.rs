@@ -1,9 +1,9 @@
 //! `fahao doctor`
 
 use fahao_core::{Error, Result, refuse};
-use fahao_node::{Diagnosis, diagnose};
+use fahao_node::{Diagnosis, diagnose, diagnose_column};
 use fahao_runtime::Host;
-use fahao_store::{Finding, Severity};
+use fahao_store::{ColumnName, Finding, Severity};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
@@ -17,6 +17,15 @@ const RENEWAL: SignedDuration = SignedDuration::from_hours(14 * 24);
 pub struct Doctor {
     #[command(flatten)]
     settings: Settings,
+    /// Also check this column of an application's table against --sequence
+    #[arg(long, value_name = "TABLE.COLUMN", requires_all = ["sequence", "database"])]
+    column: Option<ColumnName>,
+    /// The sequence that fills --column
+    #[arg(long, value_name = "NAME", requires = "column")]
+    sequence: Option<String>,
+    /// The database of --column, as a store's URL
+    #[arg(long = "in", value_name = "URL", requires = "column")]
+    database: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -30,8 +39,14 @@ impl Doctor {
         if let Some(name) = settings.resp_keys.clone() {
             config.sequences.entry(name).or_insert(r#"{"kind":"strict","keyed":true}"#.parse()?);
         }
-        let mut diagnoses =
-            diagnose(Host::real(tokio::runtime::Handle::current()), config, is_exposed).await?;
+        let host = Host::real(tokio::runtime::Handle::current());
+        let mut diagnoses = diagnose(host.clone(), config.clone(), is_exposed).await?;
+        if let (Some(column), Some(name), Some(url)) = (&self.column, &self.sequence, &self.database) {
+            let findings = diagnose_column(host, config, name, &*super::column::open(url)?, column).await?;
+            let subject = format!("column {column}, which {name:?} fills");
+            diagnoses
+                .extend(findings.into_iter().map(|finding| Diagnosis { subject: subject.clone(), finding }));
+        }
         let faults = if is_exposed { settings.exposure_faults() } else { Vec::new() };
         let findings = faults.iter().map(refused).chain(check_certificate(&settings));
         diagnoses.extend(findings.map(|finding| Diagnosis { subject: "the listeners".into(), finding }));

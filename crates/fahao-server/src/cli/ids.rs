@@ -1,17 +1,18 @@
-//! `fahao next` and `fahao decode`.
+//! `fahao next`, `fahao lease` and `fahao decode`.
 
 use std::ffi::OsString;
 
 use fahao_client::path_segment;
 use fahao_core::definition::{Definition, Kind, Layout};
+use fahao_core::limits::MAX_LEASE;
 use fahao_core::notation::{self, parse_instant};
 use fahao_core::plan::{Plan, Source};
 use fahao_core::shape::Shape;
-use fahao_core::{Result, error, refuse};
+use fahao_core::{Error, Result, error, refuse};
 use serde_json::{Value, json};
 
 use super::client::Client;
-use super::output::{aligned, cell, pairs};
+use super::output::{aligned, cell, pairs, table};
 
 #[derive(clap::Args)]
 pub struct Next {
@@ -44,6 +45,51 @@ impl Next {
             reply["ids"].as_array().into_iter().flatten().map(cell).collect::<Vec<_>>().join("\n")
         });
         Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Lease {
+    /// The sequence
+    name: String,
+    /// How many IDs; of a snowflake, up to 100,000
+    #[arg(short = 'n', long, value_parser = clap::value_parser!(u64).range(1..))]
+    count: u64,
+    /// The shard, for a sequence with shard_bits
+    #[arg(long, value_name = "N")]
+    shard: Option<u64>,
+    #[command(flatten)]
+    client: Client,
+}
+
+impl Lease {
+    pub async fn run(self) -> Result<()> {
+        let (mut ranges, mut left) = (Vec::new(), self.count);
+        while left > 0 {
+            let count = left.min(MAX_LEASE);
+            let mut path = format!("/v1/leases/{}?count={count}", path_segment(&self.name));
+            path.extend(self.shard.map(|shard| format!("&shard={shard}")));
+            match self.client.send("POST", &path, None).await {
+                Ok(lease) => ranges.extend(lease["ranges"].as_array().into_iter().flatten().cloned()),
+                Err(error) if ranges.is_empty() => return Err(error),
+                Err(error) => {
+                    self.show(ranges);
+                    let detail = format!(
+                        "the ranges above are yours, and {left} IDs are missing: {}",
+                        error.message()
+                    );
+                    return Err(Error::new(error.code(), detail));
+                }
+            }
+            left -= count;
+        }
+        self.show(ranges);
+        Ok(())
+    }
+
+    fn show(&self, ranges: Vec<Value>) {
+        let columns = [("FIRST", "/first"), ("LAST", "/last"), ("STRIDE", "/stride")];
+        self.client.show(&json!({"ranges": ranges}), |reply| table(&columns, &reply["ranges"]));
     }
 }
 

@@ -4,6 +4,7 @@ mod audit;
 mod backup;
 mod client;
 mod clock;
+mod column;
 mod definitions;
 mod doctor;
 mod door;
@@ -43,6 +44,8 @@ enum Command {
     Serve(Settings),
     /// Take IDs from a sequence
     Next(ids::Next),
+    /// Take ranges of IDs for a bulk load
+    Lease(ids::Lease),
     /// Check an ID and take it apart, or find the IDs of a time range
     Decode(ids::Decode),
     /// Create, look at and change sequences
@@ -120,6 +123,7 @@ async fn dispatch(command: Command) -> Result<()> {
     match command {
         Command::Serve(settings) => crate::serve::serve(settings.with_file()?).await,
         Command::Next(next) => next.run().await,
+        Command::Lease(lease) => lease.run().await,
         Command::Decode(decode) => decode.run().await,
         Command::Sequence(command) => command.run().await,
         Command::Ledger(command) => command.run().await,

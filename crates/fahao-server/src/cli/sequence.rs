@@ -29,7 +29,11 @@ enum Action {
         name: String,
         #[command(flatten)]
         keys: Keys,
+        #[command(flatten)]
+        after: super::column::After,
     },
+    /// Print the SQL that keeps a table's own AUTO_INCREMENT or sequence to the database_offset
+    Sql(super::column::Sql),
     /// List sequences
     List {
         /// Only those whose name or description holds this
@@ -156,6 +160,9 @@ struct Keys {
     #[arg(long, value_name = "STORE=OFFSET", value_parser = stripe, help_heading = "Counters")]
     #[serde(skip)]
     stripe: Vec<(String, u64)>,
+    /// The offset that is left to a table's own AUTO_INCREMENT or sequence
+    #[arg(long, value_name = "N", help_heading = "Counters")]
+    database_offset: Option<u64>,
 
     /// Count separately for each key that callers name; the kind is then strict by default
     #[arg(long, num_args = 0, default_missing_value = "true", help_heading = "Keys")]
@@ -253,7 +260,13 @@ impl Command {
                 key.iter().for_each(|key| body["key"] = json!(key));
                 return self.advance(&path, body).await;
             }
-            Action::Create { name, keys } => ("PUT", path(name, ""), Some(keys.to_json()?)),
+            Action::Sql(sql) => return sql.run(&self.client).await,
+            Action::Create { name, keys, after } => {
+                let (keys, advice) = after.fit(name, keys.to_json()?).await?;
+                self.client.show(&self.client.send("PUT", &path(name, ""), Some(keys)).await?, describe);
+                advice.inspect(|advice| eprintln!("fahao: {advice}"));
+                return Ok(());
+            }
             Action::Show { name } => ("GET", path(name, ""), None),
             Action::Set { name, remove_stripe, keys } => {
                 let mut patch = keys.to_json()?;

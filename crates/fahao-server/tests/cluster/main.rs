@@ -15,6 +15,7 @@ mod restores;
 mod rewinds;
 mod stripes;
 mod support;
+mod tables;
 mod two_primaries;
 mod witness;
 

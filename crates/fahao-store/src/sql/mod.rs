@@ -1,6 +1,7 @@
 //! SQLite, MySQL and PostgreSQL: one implementation, over a [`Dialect`] for what differs.
 
 mod archive;
+mod column;
 mod conflicts;
 mod counters;
 mod driver;
@@ -26,6 +27,7 @@ mod worker_node;
 
 use async_trait::async_trait;
 
+use self::column::Place;
 use self::driver::{Arg, Fault, Reply};
 use self::schema::{KEYS, Types};
 use self::stamps::{Known, Probes};
@@ -33,7 +35,8 @@ use self::tables::{Catalogue, Role, Tables};
 use crate::pool::{Dial, Loan, Pool};
 use crate::store::{needless, note_lossless};
 use crate::{
-    Act, Archive, Error, ErrorKind, Finding, Keys, Ledgers, Neighbours, Options, Result, ServerFacts, Store,
+    Act, Archive, Column, ColumnName, Error, ErrorKind, Finding, Keys, Ledgers, Neighbours, Options,
+    OwnCounter, Result, ServerFacts, Store, Stripe,
 };
 
 /// The outcome of a statement that the server answered. The error is a refusal.
@@ -68,6 +71,9 @@ trait Dialect: Dial + Sized {
     const CATALOGUE: Catalogue;
     /// Yields the next automatic ID of the table named by its argument, if that is known.
     const NEXT_ID: &str;
+    /// For a schema, which is empty for those in reach, a table and a column, each in any case: the three as the
+    /// database spells them, and the column's type.
+    const FIND_COLUMN: &str;
     const NOW_UNIX_MS: &str;
     const BEGIN: &[&str];
     const COMMIT: &[&str] = &["COMMIT"];
@@ -180,6 +186,9 @@ trait Dialect: Dial + Sized {
     async fn file_marker(_store: &Sql<Self>, _is_leaving: bool) -> Result<Option<String>> {
         Ok(None)
     }
+
+    /// What numbers the column at `place` by itself, and how to keep that to `stripe`.
+    async fn own_counter(store: &Sql<Self>, place: &Place, stripe: Stripe) -> Result<Option<OwnCounter>>;
 
     async fn inspect(store: &Sql<Self>) -> Result<Vec<Finding>>;
 }
@@ -378,6 +387,10 @@ impl<D: Dialect> Store for Sql<D> {
             worker_node: self.name_of(Role::Workers).await?.is_some(),
             leaf_path: false,
         })
+    }
+
+    async fn column(&self, name: &ColumnName, stripe: Stripe) -> Result<Column> {
+        self.read_column(name, stripe).await
     }
 
     async fn tiny_id_tokens(&self) -> Result<Vec<(String, String)>> {

@@ -1,6 +1,7 @@
 //! MySQL and MariaDB.
 
 mod catalogue;
+mod column;
 mod facts;
 mod inspect;
 mod keys;
@@ -14,6 +15,7 @@ use async_trait::async_trait;
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlRow, MySqlSslMode};
 use sqlx::{ConnectOptions, Connection, Row};
 
+use super::column::Place;
 use super::driver::{Arg, Fault, Reply, explain, fetch};
 use super::schema::Types;
 use super::server::{Server, TlsMode, list, sessions};
@@ -21,7 +23,7 @@ use super::stamps::Probes;
 use super::tables::Catalogue;
 use super::{Dialect, Group, Sql};
 use crate::pool::Dial;
-use crate::{Finding, Keys, Options, Result, Store};
+use crate::{Finding, Keys, Options, OwnCounter, Result, Store, Stripe};
 
 pub(crate) fn open(url: &str, options: &Options) -> Result<Box<dyn Store>> {
     let (server, tables) = Server::parse(url, "mysql", 3306, options)?;
@@ -134,6 +136,7 @@ impl Dialect for MySql {
     const TABLE_EXISTS: &str =
         "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?";
     const CATALOGUE: Catalogue = catalogue::CATALOGUE;
+    const FIND_COLUMN: &str = column::FIND;
     const NEXT_ID: &str = "SELECT auto_increment FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?";
     const NOW_UNIX_MS: &str = "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) DIV 1000";
     // Without the short timeout, a node that freezes here would keep the row locked for hours.
@@ -222,6 +225,10 @@ impl Dialect for MySql {
             1054 | 1364 | 1406 => Fault::Shape,
             _ => return None,
         })
+    }
+
+    async fn own_counter(store: &Sql<Self>, place: &Place, stripe: Stripe) -> Result<Option<OwnCounter>> {
+        column::own_counter(store, place, stripe).await
     }
 
     async fn inspect(store: &Sql<Self>) -> Result<Vec<Finding>> {

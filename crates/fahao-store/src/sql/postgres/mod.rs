@@ -4,6 +4,7 @@
 //! a synchronous standby reports success without having reached it.
 
 mod catalogue;
+mod column;
 mod facts;
 mod inspect;
 mod keys;
@@ -20,6 +21,7 @@ use sqlx::postgres::{PgConnectOptions, PgConnection, PgRow, PgSslMode};
 use sqlx::{ConnectOptions, Connection, Row};
 use tokio::sync::OnceCell;
 
+use super::column::Place;
 use super::driver::{Arg, Fault, Reply, explain, fetch};
 use super::schema::Types;
 use super::server::{Server, TlsMode, list, sessions};
@@ -27,7 +29,7 @@ use super::stamps::Probes;
 use super::tables::Catalogue;
 use super::{Dialect, Sql};
 use crate::pool::Dial;
-use crate::{Error, Finding, Keys, Options, Result, Store};
+use crate::{Error, Finding, Keys, Options, OwnCounter, Result, Store, Stripe};
 
 /// Keeps Pgpool-II from sending a read to a standby. It must begin the statement.
 const TO_PRIMARY: &str = "/*NO LOAD BALANCE*/";
@@ -157,6 +159,7 @@ impl Dialect for Postgres {
     };
     const TABLE_EXISTS: &str = "SELECT 1 WHERE to_regclass(?) IS NOT NULL";
     const CATALOGUE: Catalogue = catalogue::CATALOGUE;
+    const FIND_COLUMN: &str = column::FIND;
     const NEXT_ID: &str = "SELECT pg_sequence_last_value(pg_get_serial_sequence(quote_ident(?), 'id')) + 1";
     const NOW_UNIX_MS: &str = "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)";
     const BEGIN: &[&str] = &["BEGIN"];
@@ -246,6 +249,10 @@ impl Dialect for Postgres {
             "42703" | "23502" | "22001" => Fault::Shape,
             _ => return None,
         })
+    }
+
+    async fn own_counter(store: &Sql<Self>, place: &Place, stripe: Stripe) -> Result<Option<OwnCounter>> {
+        column::own_counter(store, place, stripe).await
     }
 
     async fn inspect(store: &Sql<Self>) -> Result<Vec<Finding>> {

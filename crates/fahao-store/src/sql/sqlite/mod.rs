@@ -1,5 +1,6 @@
 //! SQLite: a file that the processes of one host may share.
 
+mod column;
 mod keys;
 mod log;
 mod marker;
@@ -17,12 +18,13 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use self::log::Log;
 use self::thread::{Refusal, Thread};
+use super::column::Place;
 use super::driver::{Arg, Fault, Reply, explain};
 use super::schema::Types;
 use super::tables::{Catalogue, Tables};
 use super::{Dialect, Sql};
 use crate::pool::Dial;
-use crate::{Error, Finding, Keys, Options, Result, Store, redact};
+use crate::{Error, Finding, Keys, Options, OwnCounter, Result, Store, Stripe, redact};
 
 /// SQLite's own wait for a lock backs off to 100 ms, and so starves beside a busy process.
 const BUSY_RETRY: Duration = Duration::from_millis(1);
@@ -161,6 +163,7 @@ impl Dialect for Sqlite {
         with_columns: "SELECT NULL, t.name FROM sqlite_schema t, pragma_table_info(t.name) c \
                        WHERE t.type = 'table' AND lower(c.name) IN (?, ?)",
     };
+    const FIND_COLUMN: &str = column::FIND;
     const NEXT_ID: &str = "SELECT seq + 1 FROM sqlite_sequence WHERE name = ?";
     const NOW_UNIX_MS: &str = "CAST(unixepoch('subsec') * 1000 AS INTEGER)";
     const BEGIN: &[&str] = &["BEGIN IMMEDIATE"];
@@ -214,6 +217,10 @@ impl Dialect for Sqlite {
 
     async fn file_marker(store: &Sql<Self>, is_leaving: bool) -> Result<Option<String>> {
         marker::look(store, is_leaving).await
+    }
+
+    async fn own_counter(store: &Sql<Self>, place: &Place, _: Stripe) -> Result<Option<OwnCounter>> {
+        column::own_counter(store, place).await
     }
 
     async fn inspect(store: &Sql<Self>) -> Result<Vec<Finding>> {
