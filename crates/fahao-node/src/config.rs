@@ -26,6 +26,8 @@ pub struct Config {
     pub witness: Option<String>,
     /// The URLs of further stores, by the names that definitions call them.
     pub stores: BTreeMap<String, String>,
+    /// The stores in this node's region, by name. It prefers their stripes, and keeps all their sequences ready.
+    pub near: Vec<String>,
     /// The stores that hold TinyID's tables. Default: the main one.
     pub tinyid_stores: Vec<String>,
     /// Sequences to create when opening, or to bring in line where that is safe.
@@ -62,6 +64,7 @@ impl Config {
             coordinator: None,
             witness: None,
             stores: BTreeMap::new(),
+            near: Vec::new(),
             tinyid_stores: vec![MAIN.into()],
             sequences: BTreeMap::new(),
             state_dir: None,

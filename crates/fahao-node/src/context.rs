@@ -75,6 +75,11 @@ impl Context {
         }))
     }
 
+    /// Whether the store `name` is in this node's region.
+    pub fn is_near(&self, name: &str) -> bool {
+        self.config.near.iter().any(|near| near == name)
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.is_stopped.load(SeqCst)
     }

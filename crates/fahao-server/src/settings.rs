@@ -53,6 +53,9 @@ pub struct Settings {
     /// A second store, on another server or disk, that remembers what the others forget
     #[arg(long, value_name = "URL")]
     pub witness: Option<String>,
+    /// The stores in this node's region; it prefers their stripes, and keeps all their sequences ready
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub near: Option<Vec<String>>,
     /// This node's number in layouts with a datacenter field [default: 0]
     #[arg(long, value_name = "N")]
     pub datacenter: Option<u64>,
@@ -231,6 +234,7 @@ impl Settings {
         config.stores =
             self.stores.iter().flatten().map(|(name, store)| (name.clone(), store.url.clone())).collect();
         config.sequences = self.sequences.clone().unwrap_or_default();
+        config.near = self.near.clone().unwrap_or_default();
         config.tinyid_stores = self.tinyid_stores.clone().unwrap_or(config.tinyid_stores);
         config.datacenter = self.datacenter.unwrap_or_default();
         config.worker = self.worker;

@@ -1,5 +1,6 @@
 //! Announcing changes in a store's feed, and following those of other nodes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +31,28 @@ pub(super) struct Outbox {
     turn: tokio::sync::Mutex<()>,
 }
 
+/// The sequences that were created or changed, whether or not this node knows them.
+#[derive(Default)]
+pub(crate) struct News {
+    pub names: BTreeSet<String>,
+    /// A feed has moved on too far to say which.
+    pub is_incomplete: bool,
+}
+
 impl Catalog {
+    /// What the feeds have said since the last call.
+    pub fn take_news(&self) -> News {
+        std::mem::take(&mut self.news.lock())
+    }
+
+    fn note_news(&self, due: &Due) {
+        match due {
+            _ if self.context.config.near.is_empty() => {}
+            Due::Named(names) => self.news.lock().names.extend(names.iter().cloned()),
+            Due::All => self.news.lock().is_incomplete = true,
+        }
+    }
+
     /// Awaits `write`, which changes `name` in `link`, so that every follower learns of it.
     pub(super) async fn announcing<T>(
         &self,
@@ -107,7 +129,7 @@ impl Catalog {
 
     async fn follow(self: Arc<Self>, link: Arc<Link>, mut follower: Follower) {
         while self.context.pause(POLL).await {
-            let names = match self.due(&link, &mut follower).await {
+            let names = match self.due(&link, &mut follower).await.inspect(|due| self.note_news(due)) {
                 Ok(Due::Named(names)) => names.into_iter().collect(),
                 Ok(Due::All) => self.in_use_on(&link),
                 Err(_) => continue,

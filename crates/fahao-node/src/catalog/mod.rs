@@ -23,6 +23,7 @@ use fahao_core::{Error, Result, error};
 use parking_lot::Mutex;
 
 pub(crate) use self::copies::disagreement;
+pub(crate) use self::feed::News;
 use self::feed::Outbox;
 pub(crate) use self::listing::Page;
 use self::look_up::Misses;
@@ -70,6 +71,8 @@ pub(crate) struct Catalog {
     unsettled: Mutex<BTreeSet<String>>,
     /// What this node has to say in each store's feed.
     announcing: BTreeMap<String, Outbox>,
+    /// Kept only on a node with near stores, which takes it each second.
+    news: Mutex<News>,
     misses: Misses,
     names: Names,
 }
@@ -89,7 +92,17 @@ impl Catalog {
     pub fn new(context: Arc<Context>, rows: Arc<dyn Rows>) -> Arc<Self> {
         let announcing = context.stores.all().map(|link| (link.name.clone(), Default::default())).collect();
         let (subscriber, accepting, unsettled, misses, names) = Default::default();
-        Arc::new(Self { context, rows, subscriber, accepting, unsettled, announcing, misses, names })
+        Arc::new(Self {
+            context,
+            rows,
+            subscriber,
+            accepting,
+            unsettled,
+            announcing,
+            news: Mutex::default(),
+            misses,
+            names,
+        })
     }
 
     pub fn subscribe(&self, subscriber: Weak<dyn Subscriber>) {

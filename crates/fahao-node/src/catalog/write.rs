@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use fahao_core::protocol::numbering::Numbering;
-use fahao_core::record::{Origin, SequenceRecord};
+use fahao_core::record::{Origin, Phase, SequenceRecord};
 use fahao_core::{Result, error};
 
 use super::copies::{disagreement, holders};
@@ -34,7 +34,12 @@ impl Catalog {
         for holder in holders(&record.clone()).filter(|holder| holder.store != MAIN) {
             record = self.put(stores.of(holder).await?, name, &record).await?;
         }
-        let is_created = stores.main.swap(SEQUENCES, name, None, &record).await?;
+        let write = stores.main.swap(SEQUENCES, name, None, &record);
+        // One that has counters is announced when they have been made.
+        let is_created = match record.phase {
+            Phase::Creating => write.await?,
+            _ => Box::pin(self.announcing(&stores.main, name, write)).await?,
+        };
         Ok(is_created.then(|| self.accept(name, &record)))
     }
 

@@ -8,6 +8,7 @@ pub(crate) mod keyed;
 mod leases;
 pub(crate) mod ledger;
 mod meter;
+mod near;
 mod quota;
 mod refusals;
 pub(crate) mod shape;

@@ -28,6 +28,9 @@ impl Generators {
         self.context.host.supervise("evicts idle sequences", self.clone(), Self::evict_idle);
         self.context.host.supervise("reads the meters", self.clone(), Self::read_meters);
         self.context.host.supervise("sweeps keys", self.clone(), Self::sweep_keys);
+        if !self.context.config.near.is_empty() {
+            self.context.host.supervise("keeps near sequences ready", self.clone(), Self::keep_near_ready);
+        }
     }
 
     /// Drops what is held from the store `name`, which no longer stands behind it.
@@ -106,8 +109,10 @@ impl Generators {
                     generator.buffer().is_some() || matches!(generator.numbers, Numbers::Snowflake(..));
                 let is_idle = now_ms - since_ms >= if holds { IDLE_HOLDING_MS } else { IDLE_MS }
                     && !generator.limiter.remembers();
+                let is_kept =
+                    context.config.sequences.contains_key(&name) || self.is_near(&generator.record());
                 drop(generator);
-                match self.take_unshared(&name, is_idle && !context.config.sequences.contains_key(&name)) {
+                match self.take_unshared(&name, is_idle && !is_kept) {
                     Some(idle) => idle.end(error!(Unavailable, "{name:?} was idle; try again"), true).await,
                     None => _ = seen.insert(name, (issued, since_ms)),
                 }

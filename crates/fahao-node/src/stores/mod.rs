@@ -136,7 +136,7 @@ impl Stores {
             by_name.insert(name.clone(), link(name, url)?);
         }
         let stores = Self { main, by_name };
-        for name in &config.tinyid_stores {
+        for name in config.tinyid_stores.iter().chain(&config.near) {
             stores.named(name)?;
         }
         Ok(stores)

@@ -10,6 +10,7 @@ mod life;
 mod lossless;
 mod missing_nodes;
 mod operations;
+mod regions;
 mod restarts;
 mod restores;
 mod rewinds;

@@ -69,8 +69,9 @@ pub(crate) async fn today(
     }
     context.clock.check_date()?;
     let links = record.active().filter_map(|location| context.stores.named(&location.store).ok());
-    let link =
-        links.max_by_key(|link| (link.is_healthy(), !link.store.is_local())).unwrap_or(&context.stores.main);
+    let link = links
+        .max_by_key(|link| (link.is_healthy(), !link.store.is_local(), context.is_near(&link.name)))
+        .unwrap_or(&context.stores.main);
     let store_ms = link.unix_ms().await?;
     let node_ms = context.clock.now_ms();
     Ok(numbering.today(node_ms, if link.store.is_local() { node_ms } else { store_ms }))
@@ -145,7 +146,7 @@ impl Reserver {
         Ok(())
     }
 
-    /// Reserves from the next healthy stripe, or failing that from any.
+    /// Reserves from the next healthy stripe, a near one first, or failing that from any.
     pub async fn reserve(&self, want: Want) -> Result<Reserved> {
         for _ in 0..MOST_DETOURS {
             // A counter that has been taken back from a wrong date needs today's.
@@ -175,10 +176,15 @@ impl Reserver {
 
     async fn ask_stripes(&self, asked: &State, want: Want) -> Result<Outcome> {
         let is_healthy = |location: &&Location| self.is_healthy(location);
-        let (mut stripes, sick): (Vec<_>, Vec<_>) = asked.record.active().partition(is_healthy);
-        let first = asked.turn % stripes.len().max(1);
-        stripes.rotate_left(first);
-        stripes.extend(sick);
+        let is_near = |location: &&Location| self.context.is_near(&location.store);
+        let (healthy, mut sick): (Vec<_>, Vec<_>) = asked.record.active().partition(is_healthy);
+        let (mut near, mut far): (Vec<_>, Vec<_>) = healthy.into_iter().partition(is_near);
+        for stripes in [&mut near, &mut far] {
+            let first = asked.turn % stripes.len().max(1);
+            stripes.rotate_left(first);
+        }
+        sick.sort_by_key(|location| !is_near(location));
+        let stripes = [near, far, sick].concat();
 
         let mut last = Ok(Outcome::TooFew);
         for (index, location) in stripes.iter().enumerate() {
