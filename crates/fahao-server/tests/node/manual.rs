@@ -15,9 +15,8 @@ fn pages() -> Vec<(PathBuf, String)> {
         let pages = paths.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
         some(&format!("page in {}", dir.display()), pages)
     };
-    let paths = [ROOT.into(), Path::new(ROOT).join("docs"), Path::new(ROOT).join("docs/zh")]
-        .into_iter()
-        .flat_map(pages_in);
+    let folders = ["", "docs", "docs/internals", "docs/zh"].map(|folder| Path::new(ROOT).join(folder));
+    let paths = folders.into_iter().flat_map(pages_in);
     paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
@@ -70,7 +69,8 @@ fn every_session_prints_what_it_shows() {
         [("python", "/usr/bin/python3"), ("js", "node --input-type=module")];
     let mut commands = 0;
     let mut languages_run = Vec::new();
-    for (path, page) in pages() {
+    // The tutorials start their own nodes, and have the next test.
+    for (path, page) in pages().into_iter().filter(|(path, _)| !path.ends_with("tutorial.md")) {
         let node = launch().start();
         for step in blocks(&page, "console").flat_map(|block| block[2..].split("\n$ ")) {
             let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
@@ -97,6 +97,16 @@ fn every_session_prints_what_it_shows() {
     assert!(commands > 20, "found only {commands} commands to check");
     for (language, _) in INTERPRETERS {
         assert!(languages_run.contains(&language), "found no {language} block to check");
+    }
+}
+
+#[test]
+#[cfg(feature = "servers")]
+fn the_tutorials_can_be_followed() {
+    for page in ["docs/tutorial.md", "docs/zh/tutorial.md"] {
+        let mut script = Command::new(format!("{ROOT}/scripts/test-tutorial"));
+        let output = script.args([env!("CARGO_BIN_EXE_fahao"), page]).current_dir(ROOT).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
 }
 
