@@ -17,6 +17,7 @@ use crate::{
 const MAX_SPACE_BYTES: usize = 32;
 const MAX_KEY_CHARS: usize = 160;
 const MAX_PLAIN_NAME_CHARS: usize = 128;
+const MAX_STORED_KEY_BYTES: usize = 640;
 const MAX_VALUE_BYTES: usize = 64 * 1024;
 /// Every backend can take a limit up to this.
 const MAX_LIMIT: usize = i32::MAX as usize;
@@ -199,6 +200,13 @@ impl Keys for Gate {
         overwrite: Overwrite,
         rows: &[(&KeyName, KeyRow)],
     ) -> Result<Stamped<Rows>> {
+        // They may come from a backup, where no caller's key could be as long.
+        if let Some((key, _)) = rows.iter().find(|(key, _)| key.stored().len() > MAX_STORED_KEY_BYTES) {
+            let bytes = key.stored().len();
+            return Err(Error::config(format!(
+                "cannot store a key of {bytes} bytes; use up to {MAX_STORED_KEY_BYTES}"
+            )));
+        }
         self.write(self.backend.keys()?.write_keys(space, overwrite, rows)).await
     }
 

@@ -29,6 +29,12 @@ pub(super) async fn check(url: &str) {
     rows_change_as_the_core_says(keys, stamp).await;
     racing_nodes_share_no_number_and_never_deadlock(url).await;
     one_call_adds_to_thousands_of_keys(keys).await;
+    let [longest, too_long] = [640, 641].map(|bytes| KeyName::from_stored(&vec![1; bytes]));
+    keys.write_keys("long", Overwrite::Later, &[(&longest, KeyRow::default())]).await.unwrap();
+    refusal(
+        ErrorKind::Config,
+        keys.write_keys("long", Overwrite::Later, &[(&too_long, KeyRow::default())]).await,
+    );
     a_swap_writes_all_or_nothing(keys, stamp).await;
     swaps_that_race_have_one_order(url).await;
 }
