@@ -15,6 +15,9 @@ pub type Spot = u32;
 /// How many names [`PackedMap::prefetch`] takes at once.
 pub const PREFETCHED: usize = 64;
 
+/// Up to this size a map grows in steps.
+const SMALL: usize = 32 << 10;
+
 /// The bytes of a key's length and of its space's number.
 const HEAD: usize = 6;
 
@@ -105,6 +108,14 @@ impl<const WORDS: usize> PackedMap<WORDS> {
                 bytes.extend_from_slice(words.as_flattened());
                 true
             }
+        }
+    }
+
+    /// Says how many bytes it may come to hold. Once it is no longer small it takes all that room, which costs
+    /// nothing until it is used. Growing in steps would leave as much again behind in the heap.
+    pub fn expect(&mut self, bytes: usize) {
+        if self.bytes.len() > SMALL {
+            _ = self.bytes.try_reserve_exact(bytes.saturating_sub(self.bytes.len()));
         }
     }
 

@@ -122,6 +122,7 @@ impl KeyMemory {
         if is_full && self.newer.get(name).is_none() {
             self.forget_older();
         }
+        self.newer.expect(MOST_BYTES + 1024);
         self.newer.insert(name, seen.pack());
     }
 

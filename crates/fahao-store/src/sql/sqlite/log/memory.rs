@@ -112,10 +112,12 @@ impl Memory {
         self.parts[self.part_of(name)].changes.get(name).map(Change::unpack)
     }
 
-    pub fn put(&mut self, name: Name<'_>, change: Change) {
+    /// All keys together are to take no more than `room`.
+    pub fn put(&mut self, name: Name<'_>, change: Change, room: usize) {
         let part = self.part_of(name);
         if self.parts[part].changes.insert(name, change.pack()) {
             self.bytes += KEY_COST + name.1.len();
+            self.parts[part].changes.expect(room / PARTS);
         }
     }
 

@@ -174,7 +174,7 @@ impl Log {
                     skipped,
                     expires_ms,
                 });
-                self.memory.put((space, key), Change { position, row });
+                self.memory.put((space, key), Change { position, row }, self.room);
             }
         }
         self.changed = Some((position, Instant::now()));
