@@ -22,7 +22,7 @@ pub struct Closure {
     pub refused: Option<String>,
     /// Whether it is held now.
     pub held: bool,
-    /// The nodes in its roster, which stop issuing from it.
+    /// The nodes that use it, which stop issuing from it.
     pub nodes: Vec<String>,
 }
 

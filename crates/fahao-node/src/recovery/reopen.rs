@@ -1,5 +1,7 @@
 //! Reopening a held store at an operator's word.
 
+use std::collections::BTreeSet;
+
 use fahao_core::notation::{Big, instant};
 use fahao_core::protocol::recovery::{Cause, Order, Presence, Refusal, Roll, Seat, State, Term, Verdict};
 use fahao_core::{Result, refuse};
@@ -23,7 +25,7 @@ pub struct Reopening {
     pub open: bool,
     /// It has all that was written before this time.
     pub whole_until: Option<String>,
-    /// The nodes in its roster. Those that run put back what they know.
+    /// The nodes that use it. Those that run put back what they know.
     pub nodes: Vec<String>,
     /// Those of them that do not run.
     pub silent: Vec<String>,
@@ -114,9 +116,13 @@ impl Keeper {
     /// Says what `term` would come to if this member alone answered.
     async fn describe(&self, term: &Term, mut seats: Vec<Seat>, reopening: &mut Reopening) -> Result<()> {
         let members = seats.iter().filter(|seat| seat.presence == Presence::Member);
-        let is_silent = |seat: &&Seat| state_of(seat, self.link.now()) != NodeState::Up;
-        reopening.silent = members.clone().filter(is_silent).map(|seat| seat.profile.name.clone()).collect();
-        reopening.nodes = members.map(|seat| seat.profile.name.clone()).collect();
+        let name = |seat: &Seat| seat.profile.name.clone();
+        // A restored roster also has the earlier runs of nodes that have started again.
+        let is_up = |seat: &&Seat| state_of(seat, self.link.now()) == NodeState::Up;
+        let running: BTreeSet<_> = members.clone().filter(is_up).map(name).collect();
+        let all: BTreeSet<_> = members.map(name).collect();
+        reopening.silent = all.difference(&running).cloned().collect();
+        reopening.nodes = all.into_iter().collect();
         reopening.whole_until = term.closing().map(|closing| instant(closing.survived.0).to_string());
         if term.closing().and_then(|closing| closing.order).is_some_and(|order| order.as_is) {
             return Ok(());

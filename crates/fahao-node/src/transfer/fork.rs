@@ -28,7 +28,7 @@ pub struct Forking {
     pub address: String,
     /// Its identity: the new one, unless this is a dry run.
     pub identity: String,
-    /// The nodes in its roster. Those that run on it start again.
+    /// The nodes that use it. Those that run on it start again.
     pub nodes: Vec<String>,
     /// The tokens that are revoked.
     pub tokens: Vec<String>,

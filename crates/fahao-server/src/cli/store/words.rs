@@ -11,7 +11,7 @@ pub const COPY_CUT_OFF: &str = "Nothing is lost. Run the same command again to g
 
 /// What `action` will do by the `reply` to a dry run, and the question to ask; nothing if it is done already.
 pub fn plan(action: &Action, reply: &Value) -> Option<(String, &'static str)> {
-    let (store, nodes) = (&reply["store"], format!("Nodes in its roster: {}", names(&reply["nodes"])));
+    let (store, nodes) = (&reply["store"], format!("Nodes that use it: {}", names(&reply["nodes"])));
     Some(match action {
         Action::Reopen { .. } if reply["open"] == true => return None,
         Action::Reopen { as_is, .. } => {
