@@ -19,7 +19,11 @@ impl Node {
         host.supervise("watches the clock", self.clone(), Self::watch_clock);
         host.supervise("compares clocks", self.clone(), Self::compare_clocks);
         host.supervise("saves the state", self.clone(), Self::save_state);
-        host.supervise("works out its health", Arc::new(self.report.clone()), crate::Report::publish_health);
+        host.supervise(
+            "works out its health",
+            Arc::new(self.report.clone()),
+            crate::report::Report::publish_health,
+        );
         self.generators.start_upkeep();
     }
 

@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use super::history::{SequenceSkip, keep_named};
 use super::{Keeper, RECOVERY, Recovery};
-use crate::report::{NodeState, state_of};
 use crate::stores::barrier;
 
 /// What is known of a store, and what reopening it does.
@@ -118,7 +117,7 @@ impl Keeper {
         let members = seats.iter().filter(|seat| seat.presence == Presence::Member);
         let name = |seat: &Seat| seat.profile.name.clone();
         // A restored roster also has the earlier runs of nodes that have started again.
-        let is_up = |seat: &&Seat| state_of(seat, self.link.now()) == NodeState::Up;
+        let is_up = |seat: &&Seat| seat.is_up(self.link.now());
         let running: BTreeSet<_> = members.clone().filter(is_up).map(name).collect();
         let all: BTreeSet<_> = members.map(name).collect();
         reopening.silent = all.difference(&running).cloned().collect();

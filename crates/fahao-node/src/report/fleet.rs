@@ -14,9 +14,7 @@ use super::Report;
 use crate::recovery::{RecoveryView, read_history, read_roster};
 use crate::stores::{Link, MAIN};
 
-/// A member that has not beaten for this long is silent.
-const SILENT_MS: i64 = 5000;
-/// One that has been silent for longer is still listed, but is no news.
+/// A member that has been silent for this long is still listed, but is no news.
 const NEWS_MS: i64 = 3_600_000;
 
 /// Whether a node runs.
@@ -202,9 +200,9 @@ fn listed(mut seats: Vec<(MemberView, Seat)>) -> Vec<MemberView> {
 }
 
 /// Whether the member in `seat` runs at `now`.
-pub(crate) fn state_of(seat: &Seat, now: StoreTime) -> NodeState {
+fn state_of(seat: &Seat, now: StoreTime) -> NodeState {
     match seat.presence {
-        Presence::Member if now.since(seat.at) <= SILENT_MS => NodeState::Up,
+        _ if seat.is_up(now) => NodeState::Up,
         Presence::Left => NodeState::Left,
         _ => NodeState::Silent,
     }

@@ -21,7 +21,6 @@ pub use self::column::diagnose_column;
 pub use self::describe::{Filter, Viewer};
 pub use self::doctor::{Diagnosis, diagnose};
 pub use self::ending::Ending;
-pub(crate) use self::fleet::state_of;
 pub use self::fleet::{Awaited, ClosedStore, Counted, Fleet, MemberView, NodeState};
 pub use self::health::{Checkup, Serving};
 pub use self::preview::unnamed_zone;

@@ -11,6 +11,8 @@ use crate::clock::StoreTime;
 use crate::health::Ailment;
 use crate::record::{Unknown, is_default};
 
+/// A member that has not beaten for this long is silent.
+const SILENT_MS: i64 = 5000;
 /// A process that joins may strike off a member that has been silent for this long.
 const ABANDONED_MS: i64 = 120_000;
 
@@ -110,6 +112,11 @@ impl Seat {
     /// Whether `member` sits here.
     pub fn is_held_by(&self, member: u64) -> bool {
         self.member == member && self.presence == Presence::Member
+    }
+
+    /// Whether its member still beats at `now`.
+    pub fn is_up(&self, now: StoreTime) -> bool {
+        self.presence == Presence::Member && now.since(self.at) <= SILENT_MS
     }
 
     /// Whether its member has been silent for so long that a process which joins may strike it off.
