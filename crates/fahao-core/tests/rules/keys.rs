@@ -86,6 +86,7 @@ fn a_restart_does_not_replace_a_key_that_was_swept_and_born_again_meanwhile() {
 fn putting_back_takes_the_later_generation_only_where_that_can_be_told() {
     let (short, long, open) = (Some(5000), Some(KEPT_DEAD_MS), None);
     let (soon, long_ago) = (NOW_MS + 9, NOW_MS - KEPT_DEAD_MS - 1);
+    let dated = KeyRow::DATED_GENERATIONS;
     // What the node has, what the store has, how much may be lost, and what is written.
     let cases = [
         (row(0, 1, 9, 0), None, short, Some(row(0, 1, 9, 0))),
@@ -100,6 +101,11 @@ fn putting_back_takes_the_later_generation_only_where_that_can_be_told() {
         (row(0, 1, 50, 0), Some(row(2, 3, 0, NOW_MS)), long, Some(row(3, 4, 50, 0))),
         (row(0, 1, 7, 0), Some(row(5, 9, 0, long_ago)), short, Some(row(0, 10, 7, 0))),
         (row(5, 9, 0, long_ago), Some(row(0, 1, 7, 0)), short, None),
+        // The rows of a hash keep the generation that ties them together.
+        (row(dated + 9, 3, 4, 0), Some(row(dated, 1, 50, 0)), long, Some(row(dated + 9, 3, 4, 0))),
+        (row(dated, 1, 50, 0), Some(row(dated + 9, 3, 4, 0)), long, None),
+        (row(dated + 9, 3, 4, 0), Some(row(dated, 1, 0, NOW_MS)), open, Some(row(dated + 9, 3, 4, 0))),
+        (row(dated, 3, 4, 0), Some(row(1, 2, 0, NOW_MS)), long, Some(row(dated, 3, 4, 0))),
     ];
     for (ours, found, lost_ms, expected) in cases {
         let written = seen(ours).put_back(found, lost_ms, (1000, NOW_MS));

@@ -133,6 +133,10 @@ impl Job {
         let Self { app, caller, steps, bound, charges, .. } = self;
         let (began, mut bound) = (ThreadTime::now(), *bound);
         charges.drain(..).for_each(|charge| charge.settle(0));
+        // It runs again for each round of fields that it comes upon, while other callers of its keys wait.
+        if bound == Bound::FULL {
+            bound.time = bound.time.min((2 * bound.time).saturating_sub(self.ran_for));
+        }
         // The scripts of one transaction share a bound.
         let scripts = steps.iter().filter(|(step, _)| matches!(step, Step::Script { .. })).count().max(1);
         bound.steps /= scripts as f64;
@@ -198,6 +202,10 @@ impl Session<'_> {
         };
         transaction.attempt(|transaction| {
             hold_next(transaction, false)?;
+            // The scripts that set a generator up or end it have arguments.
+            if let Some(key) = generator.filter(|_| script.arguments.is_empty()) {
+                transaction.show_start(key).map_err(Stop::Refused)?;
+            }
             let reply = script.run(bound, |words| self.command(transaction, names, words))?;
             hold_next(transaction, true).map(|()| reply)
         })

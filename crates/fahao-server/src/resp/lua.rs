@@ -12,6 +12,8 @@ use super::reply::{MAX_SAFE_INTEGER, Reply, worded};
 
 const SANDBOX: &str = include_str!("sandbox.lua");
 const MOST_BYTES: usize = 1 << 20;
+/// Compiling is not counted, and can take the square of this.
+const MOST_TEXT_BYTES: usize = 8192;
 const STEPS_A_CHECK: u32 = 100;
 /// What a command counts as.
 const STEPS_A_COMMAND: f64 = 20.0;
@@ -84,6 +86,13 @@ fn compile(lua: &Lua, text: &[u8]) -> mlua::Result<Function> {
 
 /// Refuses a script that does not compile.
 pub fn check(text: &[u8]) -> Result<()> {
+    if text.len() > MOST_TEXT_BYTES {
+        return Err(error!(
+            BadRequest,
+            "a script has at most {MOST_TEXT_BYTES} bytes, and this has {}",
+            text.len()
+        ));
+    }
     new_lua().and_then(|lua| compile(&lua, text).map(drop)).map_err(|error| refusal(&error))
 }
 

@@ -190,6 +190,11 @@ fn scripts_return_what_they_do_in_redis() {
         "return (pcall(redis.call, 'HGET', KEYS[1], 'f'))",
         "return string.format('%s-%05d', ARGV[1], redis.call('INCRBY', KEYS[1], 10))",
         "return table.concat({string.match(ARGV[1], '^(%a)(%a+)'), math.floor(2.5)}, '/')",
+        "return {string.match('order:shop7:20261230:serial', '^(%w+):(%w+):(%d+):(%w+)$')}",
+        "return {string.match('2026-12-30', '(%d+)-(%d+)-(%d+)')}",
+        "return {string.gsub(' a b ', '^%s*(.-)%s*$', '%1')}",
+        "local list = {3, 1} table.insert(list, 2, 5) table.sort(list) table.remove(list, 1) return list",
+        "return type(select(2, pcall(redis.call, 'HGET', KEYS[1], 'f')))",
         "return undefined.field",
         "this is no Lua",
     ];

@@ -55,6 +55,11 @@ fn a_script_that_passes_a_bound_changes_nothing() {
         ("while true do redis.pcall('INCR', KEYS[1]) end", "steps"),
         ("return string.find(string.rep('a', 300), 'a*a*a*a*a*b')", "steps"),
         ("return string.rep('', 1e15)", "steps"),
+        ("return string.rep('', 2e9 - 2^32)", "steps"),
+        ("table.insert({}, 2^32 - 2e9, 1)", "steps"),
+        ("return string.gsub(('a'):rep(20000), '', ('%0'):rep(20000))", "steps"),
+        ("return string.find('[x' .. ('a'):rep(130), '%b[xa*a*a*a*a*]')", "steps"),
+        (&format!("local b return b{}", " or b".repeat(2000)), "8192 bytes"),
         ("local text = 'x' while true do text = text .. text end", "1 MiB"),
         ("local list = {} list[1] = list return list", "16 deep"),
         ("for field = 1, 1030 do redis.call('HINCRBY', KEYS[2], field, 1) end", "1024 keys"),
@@ -92,6 +97,8 @@ fn a_script_reaches_only_its_keys() {
     let refused = [
         ("return redis.call('INCR', 'other')", "k", "in KEYS"),
         ("return redis.call('TIME')", "k", "unknown command"),
+        ("local function again() string.gsub('', '', again) end again()", "k", "only with a string"),
+        ("return string.match('', ('a*'):rep(1900))", "k", "128 bytes"),
         ("return redis.call('EVAL', 'return 1', 0)", "k", "unknown command"),
         ("return redis.call('DECR', KEYS[1])", "k", "never falls"),
         ("return redis.call('INCR', KEYS[1])", "default", "is a sequence"),
@@ -143,15 +150,18 @@ fn a_script_that_cannot_reach_its_store_gets_no_ordinary_error() {
 }
 
 #[test]
-fn a_generators_key_that_holds_its_last_id_repeats_none() {
-    // Like Redisson's, this takes the key for the next ID.
-    const BLOCK: &str = "redis.call('SETNX', KEYS[1], 1) return redis.call('INCRBY', KEYS[1], 10) - 10";
+fn a_generator_repeats_no_id_from_a_key_that_holds_its_last_or_was_skipped() {
+    // Like Redisson's, this takes the key for the next ID, and an absent one for 1.
+    const BLOCK: &str = "local next = redis.call('GET', KEYS[1]) or redis.call('INCR', KEYS[1]) * 0 + 1 \
+                         redis.call('INCRBY', KEYS[1], 10) return next + 0";
     let node = node();
     let mut connection = connect(node.resp_port);
     send(&node, "INCRBY old 5000");
     let mut first_of_block =
         |key: &str| eval::<u64>(&mut connection, BLOCK, &[key, &format!("{{{key}}}:allocation")]);
     assert_eq!(["old", "old", "new", "new"].map(|key| first_of_block(key).unwrap()), [5001, 5011, 1, 11]);
+    node.run(&["sequence", "advance", "redis", "--by", "7000"]);
+    assert_eq!(["unseen", "unseen"].map(|key| first_of_block(key).unwrap()), [7001, 7011]);
 }
 
 #[test]

@@ -133,6 +133,16 @@ impl Desk {
         after_old.max(self.now_ms.unsigned_abs()).max(KeyRow::DATED_GENERATIONS)
     }
 
+    /// Creates `key` at its first number if that is above 1, as after a skip. A generator takes an absent key for 1.
+    pub fn show_start(&mut self, key: &KeyName) -> Result<()> {
+        let mark = self.mark();
+        if self.command(key, Command::Read)?.before.is_none() && self.command(key, Command::Add(1))?.next <= 2
+        {
+            self.undo(mark);
+        }
+        Ok(())
+    }
+
     /// Makes `key` hold the next ID of a generator, as in Redis. The first format kept the last one there.
     ///
     /// The generation tells which it holds, so call this also once a new generator has its key, with `is_new`.

@@ -57,7 +57,11 @@ impl Seen {
         };
         // A sweep makes generations begin anew, so they tell the order only over a shorter time.
         let is_recent = mono_ms - self.mono_ms < KEPT_DEAD_MS.unsigned_abs();
-        let is_ordered = is_recent && lost_ms.is_none_or(|lost_ms| lost_ms < KEPT_DEAD_MS);
+        // Dated ones always do, and a hash's rows must keep theirs to belong together.
+        let dated =
+            |row: KeyRow| Some(row.generation).filter(|generation| *generation >= KeyRow::DATED_GENERATIONS);
+        let is_ordered = (is_recent && lost_ms.is_none_or(|lost_ms| lost_ms < KEPT_DEAD_MS))
+            || dated(ours).and(dated(stored)).is_some();
         let over = |row: KeyRow| KeyRow { revision: row.revision.max(stored.revision + 1), ..row };
         let highest = |row: KeyRow| KeyRow {
             next: ours.next.max(stored.next),
@@ -74,7 +78,7 @@ impl Seen {
             () if is_ordered && lost_ms.is_some() => over(ours),
             () if !ours.is_live(now_ms) => stored,
             () if stored.is_live(now_ms) => highest(stored),
-            () => over(KeyRow { generation: stored.generation + 1, ..ours }),
+            () => over(KeyRow { generation: dated(ours).unwrap_or(0).max(stored.generation + 1), ..ours }),
         };
         (new != stored).then_some(new)
     }

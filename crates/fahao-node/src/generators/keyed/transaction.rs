@@ -63,6 +63,11 @@ impl Transaction {
         generator.reply(drawn_for, answer?)
     }
 
+    /// See [`Desk::show_start`].
+    pub fn show_start(&mut self, named: &SequenceKey) -> Result<()> {
+        self.desk(named)?.show_start(&named.1)
+    }
+
     /// See [`Desk::hold_next`].
     pub fn hold_next(&mut self, named: &SequenceKey, is_new: bool) -> Result<()> {
         self.desk(named)?.hold_next(&named.1, is_new)
