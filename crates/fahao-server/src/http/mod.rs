@@ -181,13 +181,14 @@ impl Http {
         if !(is_bare && matches!(request.method, "GET" | "POST") && matches!(request.accept, "" | "*/*")) {
             return None;
         }
-        let is_simple = |name: &str| {
-            !name.is_empty() && !name.bytes().any(|byte| matches!(byte, b'/' | b'%' | b'.' | b';'))
-        };
+        let is_simple =
+            |name: &str| !name.is_empty() && !name.bytes().any(|byte| matches!(byte, b'/' | b'%' | b';'));
         let after = |prefix| request.path.strip_prefix(prefix).filter(|name| is_simple(name));
         let (name, content_type, end) = if let Some(name) = after("/v1/ids/") {
             (name, reply::TEXT, "\n")
         } else {
+            // Spring takes what follows a dot for the type of the reply.
+            let after = |prefix| after(prefix).filter(|name| !name.contains('.'));
             let tag = after(leaf::SEGMENT).filter(|tag| *tag != LEAF_SNOWFLAKE);
             (tag.or_else(|| after(leaf::SNOWFLAKE).map(|_| LEAF_SNOWFLAKE))?, spring::TEXT, "")
         };
