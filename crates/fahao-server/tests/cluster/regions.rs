@@ -62,7 +62,10 @@ fn each_region_serves_alone_through_a_cut_and_a_restart_and_they_meet_again() {
     await_health(&east, 1);
     east.kill();
     east.start();
-    east.get("/readyz").ok();
+    wait_until("it has opened its sequences", || match east.get("/readyz") {
+        reply if reply.status == 200 => Ok(()),
+        reply => Err(reply),
+    });
     used.extend(both("used"));
     before.extend(both("before"));
     of_stripe(&east.with_token(token), "closed", 1);
