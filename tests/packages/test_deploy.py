@@ -131,7 +131,7 @@ def lay_out_image(root, binary):
 def test_the_images_command_runs_as_its_user_on_its_files(binary, tmp_path):
     root = tmp_path / "image"
     image = lay_out_image(root, binary)
-    variables = [*image["ENV"].split(), "FAHAO_REQUIRE_TOKEN=true", "FAHAO_STORE=sqlite:ids.db"]
+    variables = [*image["ENV"].split(), "FAHAO_REQUIRE_TOKEN=true", "FAHAO_STORE=sqlite:/var/lib/fahao/ids.db"]
     chroot = ["env", "-i", *variables, shutil.which("chroot"), f"--userspec={image['USER']}", str(root)]
     entry, health = json.loads(image["ENTRYPOINT"]), json.loads(image["HEALTHCHECK"].split("CMD ")[1])
     serve, ready, draw = (

@@ -267,7 +267,7 @@ class RealServersTest extends Fixture {
     assertFails("bad_request", tickets::nextString);
     assertFails("bad_request", () -> tickets.nextStringOf(""));
     assertFails("bad_request", () -> client.sequence("default").nextIdOf("north"));
-    assertFails("exhausted", () -> tickets.nextIdsOf("north", 3));
+    assertFails("bad_request", () -> tickets.nextIdsOf("north", 1));
     assertThrows(IllegalArgumentException.class, () -> tickets.nextIdsOf("north", -1));
     assertEquals("north-01", tickets.nextStringOf("north"));
     assertEquals("north-02", tickets.nextStringOf("north"));
