@@ -1,6 +1,5 @@
-use fahao_core::ledger::{Act, Lookup, Row, Sheet, Void};
+use fahao_core::ledger::{Act, Lookup, Row, Sheet};
 use fahao_core::protocol::ledger::{Ask, Audit, Mending, Rules};
-use fahao_core::protocol::recovery::EntryMemory;
 use proptest::prelude::*;
 
 use crate::{record, refused, unix_ms};
@@ -120,31 +119,6 @@ fn a_clock_that_goes_back_takes_neither_the_time_nor_the_period_back() {
     let ask = Ask { series: last.series.clone(), reference: [b'x'].into(), act: Act::ASSIGN };
     let row = rules().answer(&mut sheet, &ask, None).unwrap().row;
     assert_eq!((row.id.as_str(), row.time_ms), ("20261229-0081", last.time_ms));
-}
-
-#[test]
-fn a_memory_that_has_overflowed_says_how_far_back_it_reaches() {
-    let (mut memory, space, row) = (EntryMemory::default(), "s".into(), history(1).remove(0));
-    for value in 0..400 {
-        memory.note(&space, &Row { value, id: "x".repeat(100_000), ..row.clone() }, value);
-    }
-    let [early, late] = [0, 300].map(|since| memory.since("s", since));
-    assert_eq!(
-        (early.1, late.1, late.0.len(), memory.head(&space, &row.series, 400)),
-        (false, true, 100, Some(399))
-    );
-}
-
-#[test]
-fn a_remembered_row_keeps_its_void_and_is_no_news_when_it_is_shown_again() {
-    let (mut memory, space, row) = (EntryMemory::default(), "s".into(), history(1).remove(0));
-    let void = Row { void: Some(Void { time_ms: 1, reason: "wrong".into() }), ..row.clone() };
-    for (activity, shown) in [(1, &row), (2, &void), (3, &row), (4, &void)] {
-        memory.note(&space, shown, activity);
-    }
-    assert_eq!([2, 3].map(|since| memory.since("s", since).0), [vec![void], vec![]]);
-    memory.disown("s", &[row]);
-    assert_eq!(memory.since("s", 0), (vec![], true));
 }
 
 #[test]

@@ -64,7 +64,7 @@ pub struct RecoveryView {
     pub outcome: Outcome,
     /// Why it was refused, if it was.
     pub refusal: Option<Refusal>,
-    /// For how long writes may have been lost, to within a beat or two. 0 if nothing was skipped and no node missed a beat.
+    /// For how long writes may have been lost, to within two seconds. 0 if the store is known to have lost none.
     pub lost_ms: i64,
     /// The nodes that answered.
     pub answered: Vec<String>,
@@ -96,11 +96,7 @@ impl RecoveryView {
                 Verdict::Hold(_) => Outcome::Refused,
             },
             refusal: if let State::Held(refusal, _) = concluded.state { Some(refusal) } else { None },
-            lost_ms: if verdict == Verdict::Exact && roll.closing.loss.is_none() {
-                0
-            } else {
-                roll.lost_ms()
-            },
+            lost_ms: roll.lost_ms(verdict),
             answered: names(&roll.answered),
             missing: names(&roll.missing),
             unnamed: roll.unnamed.len() as u64,

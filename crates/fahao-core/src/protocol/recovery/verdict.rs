@@ -82,8 +82,11 @@ impl<'a> Roll<'a> {
         self.answers().filter_map(|answer| answer.past.as_ref())
     }
 
-    /// For how long writes may be lost.
-    pub fn lost_ms(&self) -> i64 {
+    /// For how long writes may have been lost, given `verdict`. Those that members have put back count too.
+    pub fn lost_ms(&self, verdict: Verdict) -> i64 {
+        if verdict == Verdict::Exact && (self.closing.order.is_some() || self.has_lost_nothing().is_some()) {
+            return 0;
+        }
         let last_beats =
             self.pasts().filter(|past| self.closing.was_seen_by(past)).map(|past| past.confirmed);
         last_beats.max().unwrap_or(self.closing.at).since(self.closing.survived).max(0)
