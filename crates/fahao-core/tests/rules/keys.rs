@@ -1,26 +1,21 @@
 //! Keyed counters: their definitions, formats, commands, and putting rows back.
 
-use fahao_core::keys::{KEPT_DEAD_MS, KeyName, KeyRow, Overwrite};
+use fahao_core::keys::{KeyName, KeyRow, Overwrite};
 use fahao_core::protocol::keyed::{Bounds, Command, Expiry, Only, settle};
 use fahao_core::protocol::numbering::{Numbering, Period};
-use fahao_core::protocol::recovery::{KeyMemory, Seen};
 use fahao_core::record::KeyLimits;
 use proptest::prelude::*;
 
 use crate::{plan, refused, seeded, shape};
 
-const NOW_MS: i64 = 1_800_000_000_000;
+pub const NOW_MS: i64 = 1_800_000_000_000;
 
 fn keyed(keys: &str) -> String {
     format!(r#"{{"kind":"strict","keyed":true,{keys}}}"#)
 }
 
-fn row(generation: u64, revision: u64, next: u64, expires_ms: i64) -> KeyRow {
+pub fn row(generation: u64, revision: u64, next: u64, expires_ms: i64) -> KeyRow {
     KeyRow { generation, revision, next, skipped: 0, expires_ms }
-}
-
-fn seen(row: KeyRow) -> Seen {
-    Seen { row, activity: 1, mono_ms: 0 }
 }
 
 #[test]
@@ -82,51 +77,26 @@ fn a_restart_does_not_replace_a_key_that_was_swept_and_born_again_meanwhile() {
     assert_eq!(Overwrite::Next.apply(Some(row(0, 2, 9, NOW_MS + 1)), restart, NOW_MS), None);
 }
 
-#[test]
-fn putting_back_takes_the_later_generation_only_where_that_can_be_told() {
-    let (short, long, open) = (Some(5000), Some(KEPT_DEAD_MS), None);
-    let (soon, long_ago) = (NOW_MS + 9, NOW_MS - KEPT_DEAD_MS - 1);
-    let dated = KeyRow::DATED_GENERATIONS;
-    // What the node has, what the store has, how much may be lost, and what is written.
-    let cases = [
-        (row(0, 1, 9, 0), None, short, Some(row(0, 1, 9, 0))),
-        (row(0, 1, 9, 0), Some(row(0, 2, 5, soon)), short, Some(row(0, 2, 9, soon))),
-        (row(0, 3, 4, 0), Some(row(0, 2, 5, soon)), short, Some(row(0, 3, 5, 0))),
-        (row(0, 1, 4, 0), Some(row(0, 1, 5, 0)), short, None),
-        (row(2, 3, 4, 0), Some(row(0, 1, 50, 0)), short, Some(row(2, 3, 4, 0))),
-        (row(0, 1, 50, 0), Some(row(2, 3, 4, 0)), short, None),
-        (row(0, 1, 50, 0), Some(row(2, 3, 4, 0)), open, None),
-        (row(2, 3, 4, 0), Some(row(0, 1, 50, 0)), open, None),
-        (row(0, 1, 50, 0), Some(row(2, 3, 4, 0)), long, Some(row(2, 3, 50, 0))),
-        (row(0, 1, 50, 0), Some(row(2, 3, 0, NOW_MS)), long, Some(row(3, 4, 50, 0))),
-        (row(0, 1, 7, 0), Some(row(5, 9, 0, long_ago)), short, Some(row(0, 10, 7, 0))),
-        (row(5, 9, 0, long_ago), Some(row(0, 1, 7, 0)), short, None),
-        // The rows of a hash keep the generation that ties them together.
-        (row(dated + 9, 3, 4, 0), Some(row(dated, 1, 50, 0)), long, Some(row(dated + 9, 3, 4, 0))),
-        (row(dated, 1, 50, 0), Some(row(dated + 9, 3, 4, 0)), long, None),
-        (row(dated + 9, 3, 4, 0), Some(row(dated, 1, 0, NOW_MS)), open, Some(row(dated + 9, 3, 4, 0))),
-        (row(dated, 3, 4, 0), Some(row(1, 2, 0, NOW_MS)), long, Some(row(dated, 3, 4, 0))),
-    ];
-    for (ours, found, lost_ms, expected) in cases {
-        let written = seen(ours).put_back(found, lost_ms, (1000, NOW_MS));
-        assert_eq!(written, expected, "{ours:?} over {found:?}, {lost_ms:?}");
-        assert_eq!(written.and_then(|row| Overwrite::Later.apply(found, row, NOW_MS)), expected);
-    }
+/// The bounds of plain keys after a skip by 7,000.
+fn skipped() -> Bounds {
+    let (numbering, mut limits) =
+        (Numbering::of(&plan(&keyed(r#""expire":true"#)).unwrap()).unwrap(), KeyLimits::default());
+    limits.skip(7000, 1);
+    Bounds::new(&numbering, &limits, Period::default())
 }
 
 #[test]
-fn the_memory_says_when_it_no_longer_reaches_back() {
-    let mut memory = KeyMemory::default();
-    let [busy, quiet] = ["busy", "quiet"].map(|space| memory.space(space));
-    for activity in 1..=45_000u64 {
-        let key = KeyName::before(0, &activity.to_be_bytes().repeat(64));
-        memory.note(busy, &key, Seen { activity, ..seen(row(0, 1, 2, 0)) });
+fn a_new_key_that_is_set_below_a_skip_turns_out_to_be_there() {
+    // What is set, whether that is done, and the key's next number.
+    for (last, only, is_done, next) in [
+        (1, Only::Any, None, 7001),
+        (1, Only::Absent, Some(false), 7001),
+        (0, Only::Absent, Some(true), 7001),
+        (9000, Only::Absent, Some(true), 9001),
+    ] {
+        let set = Command::Set(last, only, Expiry::In(5));
+        let mut settled = settle(&KeyName::before(0, b"k"), None, &[set], &skipped(), NOW_MS);
+        assert_eq!(settled.answers.remove(0).unwrap().ok().map(|answer| answer.is_done), is_done, "{set:?}");
+        assert_eq!(settled.row.map(|row| (row.next, row.expires_ms)), Some((next, NOW_MS + 5)));
     }
-    let reach = |memory: &mut KeyMemory, space, since| {
-        let (keys, is_all) = memory.since(space, since);
-        (keys.len(), is_all)
-    };
-    assert_eq!(reach(&mut memory, busy, 25_001), (20_000, true));
-    assert!(matches!(reach(&mut memory, busy, 1), (20_000..41_000, false)));
-    assert_eq!(reach(&mut memory, quiet, 0), (0, true));
 }

@@ -115,9 +115,11 @@ impl Report {
         let (context, search) = (&self.context, filter.search.to_lowercase());
         let in_use = filter.in_use.then(|| self.generators.all());
         let mut found = SequencePage { next: Some(after.into()), ..SequencePage::default() };
-        for _ in 0..PAGES_A_SEARCH {
-            let Some(after) = found.next.take() else { break };
-            let size = if search.is_empty() { limit } else { MAX_PAGE };
+        for pages in 0.. {
+            // The place to go on from is a name too.
+            let goes_on = |next: &mut String| pages < PAGES_A_SEARCH || !viewer.may_see(next, false);
+            let Some(after) = found.next.take_if(goes_on) else { break };
+            let size = if search.is_empty() && viewer.may_see("", false) { limit } else { MAX_PAGE };
             let page = match &in_use {
                 Some(in_use) => {
                     let later = in_use.iter().filter(|generator| generator.name > after).take(size);
@@ -168,17 +170,23 @@ impl Report {
 
     /// A page of `leaf_alloc`, less the rows that `viewer` may not see, and where the next page begins.
     pub async fn leaf_rows(&self, after: &str, viewer: Viewer<'_>) -> Result<(Vec<Counter>, Option<String>)> {
-        let main = &self.context.stores.main;
-        let mut rows = main.call(main.store.counters(Table::Plain, after, MAX_PAGE)).await?;
-        let page = self.catalog.page(after, MAX_PAGE).await?;
-        rows.retain(|row| {
-            page.records.get(&row.name).is_some_and(|record| {
-                record.as_ref().map_or(viewer.may_see(&row.name, false), |record| {
-                    viewer.may_see_record(&row.name, record)
+        let (main, mut after) = (&self.context.stores.main, after.to_owned());
+        loop {
+            let mut rows = main.call(main.store.counters(Table::Plain, &after, MAX_PAGE)).await?;
+            let page = self.catalog.page(&after, MAX_PAGE).await?;
+            rows.retain(|row| {
+                page.records.get(&row.name).is_some_and(|record| {
+                    record.as_ref().map_or(viewer.may_see(&row.name, false), |record| {
+                        viewer.may_see_record(&row.name, record)
+                    })
                 })
-            })
-        });
-        Ok((rows, page.next))
+            });
+            match (page.next, rows.last().map(|row| row.name.clone())) {
+                (Some(hidden), None) if !viewer.may_see(&hidden, false) => after = hidden,
+                (Some(hidden), last) if !viewer.may_see(&hidden, false) => return Ok((rows, last)),
+                (next, _) => return Ok((rows, next)),
+            }
+        }
     }
 
     /// `value` is that of its furthest counter, if that is known.

@@ -1,5 +1,6 @@
 //! Recording changes in the log and the audit, and reading that.
 
+use fahao_core::Code;
 use fahao_core::definition::change::{self, Change};
 use fahao_node::Event;
 use serde_json::{Map, Value};
@@ -11,20 +12,34 @@ use super::route::{Outcome, Route, Trace};
 /// How much of a request's body is logged, and of one value is kept.
 const MOST_BYTES: usize = 2048;
 
+fn sender<'a>(call: &'a Call<'_>) -> &'a str {
+    call.caller.rights().map_or("", |rights| &rights.name)
+}
+
+fn kept_body<'a>(route: &Route, call: &'a Call<'_>) -> &'a [u8] {
+    // Other bodies hold callers' references, or a store's password.
+    if route.trace == Trace::Noted { &[] } else { &call.request.body }
+}
+
+/// Logs a change, or an attempt at one.
+pub fn log(route: &Route, call: &Call<'_>, failed: Option<Code>) {
+    let (action, path, name, by, from) =
+        (route.id, route.path, call.name(), sender(call), call.peer.to_string());
+    let body = kept_body(route, call);
+    let body = String::from_utf8_lossy(&body[..body.len().min(MOST_BYTES)]);
+    let failed = failed.map(|code| code.as_str());
+    tracing::info!(action, name, by, from, path, body = &*body, failed, "administrative change");
+}
+
 /// Runs the handler of a change, and records what it did.
 pub async fn run(route: &Route, call: &Call<'_>) -> Outcome {
     let (admin, name) = (&call.node().admin, call.name());
     let before = if route.trace == Trace::Settings { admin.settings(name).await? } else { Map::new() };
     let outcome = (route.handler)(call).await;
 
-    let by = call.caller.rights().map_or("", |rights| &rights.name);
     let failed = outcome.as_ref().err().map(|problem| problem.code);
-    // Other bodies hold callers' references, or a store's password.
-    let body = if route.trace == Trace::Noted { &[][..] } else { &call.request.body };
-    let (action, path, from) = (route.id, route.path, call.peer.to_string());
-    let logged = String::from_utf8_lossy(&body[..body.len().min(MOST_BYTES)]);
-    let code = failed.map(|code| code.as_str());
-    tracing::info!(action, name, by, from, path, body = &*logged, failed = code, "administrative change");
+    let (by, action, path, body) = (sender(call), route.id, route.path, kept_body(route, call));
+    log(route, call, failed);
 
     let keys: Map<String, Value> = serde_json::from_slice(body).unwrap_or_default();
     let mut events = std::mem::take(&mut *call.noted.lock());
@@ -37,7 +52,7 @@ pub async fn run(route: &Route, call: &Call<'_>) -> Outcome {
             let changes = change::between(&before, &admin.known_settings(name));
             events.extend((!changes.is_empty()).then(|| of_changes(changes)));
         }
-        Trace::Noted if failed.is_none() => {}
+        Trace::Noted if failed.is_none() || !events.is_empty() => {}
         _ => events.push(of_changes(change::between(&Map::new(), &keys))),
     }
     let names_sequence = ["/v1/sequences/", "/v1/ledgers/"].iter().any(|start| path.starts_with(start));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fahao_core::definition::change::Change;
-use fahao_core::ledger::{self, Act, Entry, Listing, Wishes};
+use fahao_core::ledger::{self, Act, Entry, EntryState, Listing, Wishes};
 use fahao_core::limits::MAX_PAGE;
 use fahao_core::notation::Big;
 use fahao_core::{Code, Result, error};
@@ -81,16 +81,17 @@ pub async fn show_entry(call: &Call<'_>) -> Outcome {
 }
 
 pub async fn void(call: &Call<'_>) -> Outcome {
-    let act = Act::Void(call.body::<VoidBody>()?.reason);
+    let reason = call.body::<VoidBody>()?.reason;
+    let act = Act::Void(reason.clone());
     act.check()?;
     let voided = async {
+        // Beforehand, since a write may be made although it fails or takes too long.
         let (before, _) = enter(call, Act::Find).await?;
-        let (entry, _) = enter(call, act).await?;
-        if before.state != entry.state {
-            let state = Change::new("state", before.state, entry.state);
-            note(call, &entry, vec![state, Change::new("reason", (), &entry.reason)]);
+        if before.state != EntryState::Void {
+            let state = Change::new("state", before.state, EntryState::Void);
+            note(call, &before, vec![state, Change::new("reason", (), reason)]);
         }
-        Ok((entry, false))
+        Ok((enter(call, act).await?.0, false))
     };
     reply(call, voided).await
 }

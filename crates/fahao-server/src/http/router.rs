@@ -49,7 +49,13 @@ pub async fn answer(mut call: Call<'_>) -> Reply {
             call.identify(call.request.token).await;
         }
         let need = route.need_of(&call);
-        call.authorize(need, call.name()).await?;
+        if let Err(refusal) = call.authorize(need, call.name()).await {
+            // Strangers must not fill the log.
+            if route.changes(need) && call.caller.rights().is_some() {
+                audit::log(route, &call, Some(refusal.code()));
+            }
+            return Err(refusal.into());
+        }
         check_understood(route, call.request)?;
         run(route, need, &call).await
     };

@@ -1,5 +1,6 @@
 //! Every command that is served, with what it needs. One that is not in this table is not run.
 
+use fahao_core::limits::MAX_BATCH;
 use fahao_core::protocol::keyed::Command;
 
 use crate::service::Need::{self, Draw, Entry, LookUp, Nothing, SetKey};
@@ -71,6 +72,12 @@ pub fn is_on_keys(name: &str) -> bool {
 
 /// What `command` needs, where the table says `need`.
 pub fn need_of(command: Command, need: Need) -> Need {
-    // Setting a key to 0 raises nothing, and is how Spring and others begin to count.
-    if matches!(command, Command::Set(0, ..)) || command.can_remove() { Draw } else { need }
+    match command {
+        // Setting a key to 0 raises nothing, and is how Spring and others begin to count.
+        Command::Set(0, ..) => Draw,
+        // More than any one request may draw.
+        Command::Add(count) if count > MAX_BATCH => SetKey,
+        _ if command.can_remove() => Draw,
+        _ => need,
+    }
 }

@@ -200,15 +200,13 @@ impl Session<'_> {
         let hold_next = |transaction: &mut Transaction, is_new| {
             generator.map_or(Ok(()), |key| transaction.hold_next(key, is_new)).map_err(Stop::Refused)
         };
-        transaction.attempt(|transaction| {
+        let charged = self.charges.len();
+        let outcome = transaction.attempt(|transaction| {
             hold_next(transaction, false)?;
-            // The scripts that set a generator up or end it have arguments.
-            if let Some(key) = generator.filter(|_| script.arguments.is_empty()) {
-                transaction.show_start(key).map_err(Stop::Refused)?;
-            }
             let reply = script.run(bound, |words| self.command(transaction, names, words))?;
             hold_next(transaction, true).map(|()| reply)
-        })
+        });
+        outcome.inspect_err(|_| self.charges.drain(charged..).for_each(|charge| charge.settle(0)))
     }
 
     /// Runs one command on keys, whole or not at all.

@@ -7,7 +7,9 @@ use fahao_core::{Error, Result, error, refuse};
 use fahao_node::KeyReply;
 use smallvec::SmallVec;
 
+use super::commands::need_of;
 use super::reply::Reply;
+use crate::service::Need;
 
 /// A command on one key or several.
 pub struct KeyCommand<'a> {
@@ -25,6 +27,12 @@ pub struct Ask<'a> {
 impl KeyCommand<'_> {
     pub fn is_on_hash(&self) -> bool {
         self.asks.first().is_some_and(|ask| ask.field.is_some())
+    }
+
+    /// The most that any of its asks needs, where the table of commands says `need`.
+    pub fn need(&self, need: Need) -> Need {
+        let needs = self.asks.iter().map(|ask| need_of(ask.command, need));
+        needs.max_by_key(|need| need.role()).unwrap_or(need)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use cpu_time::ThreadTime;
@@ -10,7 +11,12 @@ use mlua::{ChunkMode, Function, HookTriggers, Lua, LuaOptions, StdLib, Table, Va
 
 use super::reply::{MAX_SAFE_INTEGER, Reply, worded};
 
-const SANDBOX: &str = include_str!("sandbox.lua");
+/// Compiled once, since that takes longer than most scripts.
+static SANDBOX: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let lua = Lua::new();
+    let compiled = lua.load(include_str!("sandbox.lua")).set_name("@sandbox").into_function();
+    compiled.expect("the sandbox compiles").dump(false)
+});
 const MOST_BYTES: usize = 1 << 20;
 /// Compiling is not counted, and can take the square of this.
 const MOST_TEXT_BYTES: usize = 8192;
@@ -129,7 +135,7 @@ impl Script<'_> {
             })?;
             let spend = scope.create_function(|_, steps: f64| meter.spend(steps))?;
             let (globals, protected): (Table, Function) =
-                lua.load(SANDBOX).set_name("@sandbox").call((ask, spend))?;
+                lua.load(&SANDBOX[..]).set_mode(ChunkMode::Binary).call((ask, spend))?;
             for (name, words) in [("KEYS", self.keys), ("ARGV", self.arguments)] {
                 let words =
                     words.iter().map(|word| lua.create_string(word)).collect::<mlua::Result<Vec<_>>>()?;

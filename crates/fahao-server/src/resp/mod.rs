@@ -19,6 +19,7 @@ use fahao_core::delivery::Request;
 use fahao_core::keys::KeyName;
 use fahao_core::{Code, Error, Result, error, refuse};
 
+use self::reply::Reply;
 pub use self::scripts::Scripts;
 use crate::app::App;
 use crate::net::{Protocol, Step, copies};
@@ -110,6 +111,14 @@ fn number(what: &str, word: &[u8]) -> Result<u64> {
 }
 
 impl Resp {
+    fn write(&self, reply: &Reply, output: &mut Vec<u8>) {
+        reply.write(self.is_resp3, self.rounds, &|code| self.app.count(code), output);
+    }
+
+    fn write_error(&self, error: &Error, output: &mut Vec<u8>) {
+        self.write(&error.clone().into(), output);
+    }
+
     /// Answers `count` times `INCR name` from one draw, if that is a sequence in use. Returns how many are answered.
     async fn increment_together(&self, name: &[u8], count: usize, output: &mut Vec<u8>) -> usize {
         let service = &self.app.service;

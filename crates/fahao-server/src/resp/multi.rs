@@ -6,12 +6,11 @@
 use fahao_core::{Code, Error, Result, error};
 use fahao_runtime::is_transient;
 
-use super::commands::need_of;
 use super::job::{Job, Step};
 use super::reply::Reply;
 use super::session::unserved;
 use super::wire::{self, Arguments, write_line, write_number};
-use super::{Resp, commands, keys};
+use super::{Resp, commands, keys, text};
 use crate::net::{Purpose, Share};
 
 /// The commands between MULTI and EXEC, as they are sent.
@@ -117,15 +116,17 @@ impl Resp {
                 Err(reply) => Ok(Source::Known(reply)),
             },
             (("SCRIPT", _), _) => self.script(arguments).map(Source::Known),
+            (("FAHAO.NEXT", need), _) if let Some(name) = arguments.first() => {
+                self.authorize(need, text(name)?).await.map(|()| Source::Afterwards)
+            }
             (("SELECT", _), _) => {
                 _ = self.select(arguments);
                 Ok(Source::Afterwards)
             }
             ((_, need), Some(parsed)) => {
-                let asks = parsed?.asks;
-                let need = asks.iter().map(|ask| need_of(ask.command, need)).max_by_key(|need| need.role());
-                let named: Vec<_> = asks.iter().map(|ask| ask.word).collect();
-                let Some(names) = self.names(&named, need.ok_or_else(|| unserved(""))?).await? else {
+                let parsed = parsed?;
+                let named: Vec<_> = parsed.asks.iter().map(|ask| ask.word).collect();
+                let Some(names) = self.names(&named, parsed.need(need)).await? else {
                     return Ok(Source::Afterwards);
                 };
                 job.add(Step::Command(words.iter().map(|word| word.to_vec()).collect()), names);

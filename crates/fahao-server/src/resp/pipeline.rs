@@ -95,11 +95,8 @@ impl Resp {
             let words = words.as_ref();
             let Some((need, Ok(command))) = self.on_keys(words).await else { break };
             let (true, Some(Ask { word, .. })) = (command.is_on_hash(), command.asks.first()) else { break };
-            let need =
-                command.asks.iter().map(|ask| need_of(ask.command, need)).max_by_key(|need| need.role());
             let named = async {
-                let names =
-                    self.names(&[word], need.unwrap_or(Need::SetKey)).await?.ok_or_else(|| no_key(word))?;
+                let names = self.names(&[word], command.need(need)).await?.ok_or_else(|| no_key(word))?;
                 let stores = names.values().map(|(generator, key)| generator.store_of(key));
                 Ok((stores.collect::<Result<Vec<_>>>()?, names))
             };

@@ -4,7 +4,6 @@ use std::sync::Once;
 
 use fahao_core::{Code, Error};
 
-use super::Resp;
 use super::wire::{write_bulk, write_integer, write_line, write_number};
 
 /// Up to here, the numbers of JavaScript and Lua hold every integer.
@@ -66,26 +65,25 @@ pub fn write_id(id: u64, rounds: Option<bool>, output: &mut Vec<u8>) {
     write_number(b':', id, output);
 }
 
-impl Resp {
-    pub(super) fn write(&self, reply: &Reply, output: &mut Vec<u8>) {
-        match reply {
-            Reply::Nil => output.extend_from_slice(if self.is_resp3 { b"_\r\n" } else { b"$-1\r\n" }),
-            Reply::Integer(number) => write_integer(*number, output),
-            Reply::Id(id) => write_id(*id, self.rounds, output),
-            Reply::Digits(number) => write_bulk(itoa::Buffer::new().format(*number).as_bytes(), output),
-            Reply::Bulk(bytes) => write_bulk(bytes, output),
-            Reply::Status(text) => write_line(b'+', text, output),
-            Reply::Array(replies) => {
+impl Reply {
+    /// Writes it for a client that may speak RESP3, and that may round. Each refusal is `counted`.
+    pub fn write(&self, is_resp3: bool, rounds: Option<bool>, counted: &impl Fn(Code), output: &mut Vec<u8>) {
+        match self {
+            Self::Nil => output.extend_from_slice(if is_resp3 { b"_\r\n" } else { b"$-1\r\n" }),
+            Self::Integer(number) => write_integer(*number, output),
+            Self::Id(id) => write_id(*id, rounds, output),
+            Self::Digits(number) => write_bulk(itoa::Buffer::new().format(*number).as_bytes(), output),
+            Self::Bulk(bytes) => write_bulk(bytes, output),
+            Self::Status(text) => write_line(b'+', text, output),
+            Self::Array(replies) => {
                 write_number(b'*', replies.len() as u64, output);
-                replies.iter().for_each(|reply| self.write(reply, output));
+                replies.iter().for_each(|reply| reply.write(is_resp3, rounds, counted, output));
             }
-            Reply::Refusal(error) => self.write_error(error, output),
-            Reply::Failure(text) => write_line(b'-', text, output),
+            Self::Refusal(error) => {
+                counted(error.code());
+                write_line(b'-', &worded(error), output);
+            }
+            Self::Failure(text) => write_line(b'-', text, output),
         }
-    }
-
-    pub(super) fn write_error(&self, error: &Error, output: &mut Vec<u8>) {
-        self.app.count(error.code());
-        write_line(b'-', &worded(error), output);
     }
 }

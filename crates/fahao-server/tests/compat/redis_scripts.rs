@@ -121,6 +121,11 @@ fn a_script_has_only_the_rights_and_the_quota_of_its_caller() {
     assert_eq!(set.unwrap_err().code(), Some("NOAUTH"));
     let aborted = send(&node, "MULTI; INCR kept:k; SET kept:k 99; EXEC");
     assert_contains(&aborted, "-EXECABORT");
+    node.create("closed", r#"{"access":"token"}"#);
+    assert_contains(&send(&node, "MULTI; INCR kept:k; FAHAO.NEXT closed; EXEC"), "-EXECABORT");
+    assert_contains(&send(&node, "INCRBY kept:k 100001"), "-NOAUTH");
+    let undone = "redis.call('INCRBY', KEYS[1], 3) return ('x'):rep(140000)";
+    assert_contains(&eval::<()>(&mut connection, undone, &["kept:k"]).unwrap_err().to_string(), "128 KiB");
     let draw = "for turn = 1, 4 do redis.call('INCR', KEYS[1]) end";
     assert_contains(&eval::<()>(&mut connection, draw, &["kept:k"]).unwrap_err().to_string(), "quota");
     assert_eq!(send(&node, "GET kept:k"), "$1\r\n3\r\n");
@@ -162,6 +167,44 @@ fn a_generator_repeats_no_id_from_a_key_that_holds_its_last_or_was_skipped() {
     assert_eq!(["old", "old", "new", "new"].map(|key| first_of_block(key).unwrap()), [5001, 5011, 1, 11]);
     node.run(&["sequence", "advance", "redis", "--by", "7000"]);
     assert_eq!(["unseen", "unseen"].map(|key| first_of_block(key).unwrap()), [7001, 7011]);
+}
+
+#[test]
+fn after_a_skip_nobody_takes_a_new_key_for_one() {
+    let node = node();
+    let mut connection = connect(node.resp_port);
+    node.run(&["sequence", "advance", "redis", "--by", "7000"]);
+    let scripts = [
+        ("local n = (r('GET', k) or 0) + 1 r('SET', k, n, 'KEEPTTL') return n", [7001, 7002]),
+        (
+            "if r('EXISTS', k) == 0 then r('SET', k, 1, 'EX', 900) return 1 end return r('INCR', k)",
+            [7001, 7002],
+        ),
+        ("if r('SETNX', k, 1) == 1 then return 1 end return r('INCR', k)", [7001, 7002]),
+        ("if r('HSETNX', k, 'f', 1) == 1 then return 1 end return r('HINCRBY', k, 'f', 1)", [7001, 7002]),
+        (
+            "if r('TTL', k) == -2 then r('HINCRBY', k, 'f', 1) r('EXPIRE', k, 900) return 1 end return r('HINCRBY', k, 'f', 1)",
+            [7001, 7002],
+        ),
+        ("local n = r('GET', k) or 0 r('SET', k, n + 9000) return n + 1", [9001, 18_001]),
+        ("if not r('GET', k) then r('SET', k, 50000) end return r('INCR', k)", [50_001, 50_002]),
+        ("r('SET', k, 0, 'NX') return r('INCR', k)", [7001, 7002]),
+        ("return r('EXISTS', k)", [0, 0]),
+    ];
+    for (number, (script, expected)) in scripts.into_iter().enumerate() {
+        let (script, key) = (format!("local r, k = redis.call, KEYS[1] {script}"), number.to_string());
+        assert_eq!(
+            [(); 2].map(|()| eval::<u64>(&mut connection, &script, &[&key]).unwrap()),
+            expected,
+            "{script}"
+        );
+        let ttl: i64 = cmd("TTL").arg(key).query(&mut connection).unwrap();
+        assert_eq!(ttl > 0, script.contains("900)"), "{script}");
+    }
+    assert_contains(&send(&node, "MULTI; GET both; INCRBY both 10; EXEC"), "*2\r\n$4\r\n7000\r\n:7010\r\n");
+    assert_eq!(send(&node, "SETNX plain 1; INCR plain"), ":0\r\n:7001\r\n");
+    assert_contains(&send(&node, "SET set 1"), "stands at 7000");
+    assert_eq!(send(&node, "INCR set"), ":7001\r\n");
 }
 
 #[test]

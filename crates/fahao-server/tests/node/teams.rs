@@ -61,6 +61,37 @@ fn the_audit_says_who_changed_what_on_any_node() {
 }
 
 #[test]
+fn a_void_that_takes_too_long_is_in_the_audit_and_a_forbidden_change_in_the_log() {
+    let node = launch().start();
+    node.create("bills", r#"{"kind":"ledger"}"#);
+    for wait_ms in 0..8 {
+        let entry = format!("/v1/ledgers/bills/entries/r{wait_ms}");
+        node.send("PUT", &entry, "").ok();
+        for query in [&format!("?wait_ms={}", wait_ms / 2), ""] {
+            node.admin().send("POST", &format!("{entry}/void{query}"), r#"{"reason":"late"}"#);
+        }
+    }
+    wait_until("each is written", || {
+        let all = events(&node.admin(), "");
+        let has = |id: u64| all.contains(&json!(["admin", "void", id.to_string(), "reason", null, "late"]));
+        (1..=8).all(has).then_some(()).ok_or(all.clone())
+    });
+    let reader = node.run(&["token", "create", "reader", "--role", "read", "--sequence", "*"]);
+    assert_eq!(node.with_token(reader.trim()).send("DELETE", "/v1/sequences/bills", "").code(), "forbidden");
+    assert_has(&node.log(), "forbidden");
+}
+
+#[test]
+fn a_page_ends_at_no_name_that_its_reader_may_not_see() {
+    let node = launch().args(&["--require-token"]).start();
+    (10..40).for_each(|client| node.create(&format!("secret.{client}"), r#"{"kind":"uuid"}"#));
+    let token = node.run(&["token", "create", "shop", "--role", "read", "--sequence", "shop.*"]);
+    for path in ["/v1/sequences?limit=1", "/v1/definitions?limit=1"] {
+        assert!(!node.with_token(token.trim()).get(path).ok().body.contains("secret"), "{path}");
+    }
+}
+
+#[test]
 fn the_audit_keeps_the_latest_ten_thousand() {
     let store = Server::sqlite();
     let node = launch().store(&store.url()).start();

@@ -4,11 +4,14 @@
 //!
 //! A hash is its key's own row, which has the expiry, and a row for each field. A field exists while it has the
 //! generation of a living hash, so that all of them end at once.
+//!
+//! Work that finds no key takes its first number for 1. Where that is wrong, as after a skip, the work is taken back,
+//! and done again with the key there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::settle::{at_once, wrong_kind};
-use super::{Answer, Bounds, Command};
+use super::{Answer, Bounds, Command, Expiry, Only, When};
 use crate::Result;
 use crate::counter::COUNTER_END;
 use crate::keys::{KeyName, KeyRow};
@@ -24,6 +27,16 @@ pub struct Touched {
     pub raised: u64,
     /// and how many IDs of that were drawn.
     pub drawn: u64,
+    /// If the present work has counted it from 1 and should not have: the highest number that it set, or 0.
+    miscounted: Option<u64>,
+}
+
+/// A key that has to be there before some work is done again.
+#[derive(Debug)]
+pub struct Miscounted {
+    name: KeyName,
+    last: u64,
+    expiry: Expiry,
 }
 
 impl Touched {
@@ -43,13 +56,15 @@ pub struct Desk {
     touched: BTreeMap<KeyName, Touched>,
     /// Each key as it was before a change.
     changes: Vec<(KeyName, Touched)>,
+    /// The keys that the present work has found absent, although they begin above 1.
+    missed: BTreeSet<KeyName>,
 }
 
 impl Desk {
     /// A desk with nothing read.
     pub fn new(bounds: Bounds) -> Self {
-        let (now_ms, read, touched, changes) = Default::default();
-        Self { bounds, now_ms, read, touched, changes }
+        let (now_ms, read, touched, changes, missed) = Default::default();
+        Self { bounds, now_ms, read, touched, changes, missed }
     }
 
     /// Takes in `rows` that were read at `now_ms`, and forgets all work, which has to be done again.
@@ -98,6 +113,7 @@ impl Desk {
         let found = self.row(key);
         let (answer, changed) = at_once(key, found, command, &self.bounds, self.now_ms)?;
         changed.inspect(|(row, raised)| self.put(key, *row, *raised, command.count()));
+        self.check_count(key, key, command, &answer);
         Ok(answer)
     }
 
@@ -124,23 +140,59 @@ impl Desk {
             });
             self.put(&name, KeyRow { generation: head.generation, ..row }, raised, command.count());
         }
+        self.check_count(key, &name, command, &answer);
         Ok(answer)
+    }
+
+    /// Notes whether `command` has counted from 1 in vain. `name` is `key` itself, or a field of it.
+    fn check_count(&mut self, key: &KeyName, name: &KeyName, command: Command, answer: &Answer) {
+        let is_absent_above =
+            |last: u64| answer.before.is_none() && answer.next > self.bounds.zero + last + 1;
+        let was_missed = self.missed.contains(key) || self.missed.contains(name);
+        let last = match command {
+            Command::Read if is_absent_above(0) => {
+                self.missed.insert(name.clone());
+                return;
+            }
+            Command::Add(_) if was_missed => 0,
+            Command::Set(last @ 1.., ..) if answer.is_done && (was_missed || is_absent_above(last)) => last,
+            _ => return,
+        };
+        if let Some(touched) = self.touched.get_mut(name) {
+            touched.miscounted = touched.miscounted.max(Some(last));
+        }
+    }
+
+    /// Ends the work that began at `mark`. If this returns any keys, undo that, [create](Self::create) them, and do it again.
+    pub fn end_work(&mut self, mark: usize) -> Vec<Miscounted> {
+        self.missed.clear();
+        let miscounted = |(name, _): &(KeyName, Touched)| {
+            let last = self.touched.get_mut(name)?.miscounted.take()?;
+            let key = name.in_hash().map_or_else(|| name.clone(), |(hash, _)| hash);
+            let row =
+                self.touched.get(&key)?.row.filter(|row| row.is_live(self.now_ms) && row.expires_ms != 0);
+            let expiry = row.map_or(Expiry::Keep, |row| Expiry::At(row.expires_ms));
+            Some(Miscounted { name: name.clone(), last, expiry })
+        };
+        self.changes[mark..].iter().filter_map(miscounted).collect()
+    }
+
+    /// Makes a key stand just before its first number, or where the work set it. It ends when the work would have it end.
+    pub fn create(&mut self, Miscounted { name, last, expiry }: Miscounted) {
+        let mark = self.mark();
+        _ = match name.in_hash() {
+            None => self.command(&name, Command::Set(last, Only::Absent, expiry)),
+            Some((hash, field)) => self
+                .command_field(&hash, field, Command::Set(last, Only::Absent, Expiry::Keep))
+                .and_then(|_| self.command(&hash, Command::Expire(expiry, When::default()))),
+        };
+        self.end_work(mark);
     }
 
     /// One that the key has never had, even if its row was swept since.
     fn fresh_generation(&self, old: Option<KeyRow>) -> u64 {
         let after_old = old.map_or(0, |old| old.generation + 1);
         after_old.max(self.now_ms.unsigned_abs()).max(KeyRow::DATED_GENERATIONS)
-    }
-
-    /// Creates `key` at its first number if that is above 1, as after a skip. A generator takes an absent key for 1.
-    pub fn show_start(&mut self, key: &KeyName) -> Result<()> {
-        let mark = self.mark();
-        if self.command(key, Command::Read)?.before.is_none() && self.command(key, Command::Add(1))?.next <= 2
-        {
-            self.undo(mark);
-        }
-        Ok(())
     }
 
     /// Makes `key` hold the next ID of a generator, as in Redis. The first format kept the last one there.

@@ -37,7 +37,7 @@ pub fn settle(
             _ if is_deleted => None,
             Command::Add(count) => draft.add(count),
             _ if draft.put_off > 0 => None,
-            command => Some(draft.apply(command)),
+            command => Some(draft.create_if_passed(command).and_then(|()| draft.apply(command))),
         });
     }
     let row = (draft.row != old).then_some(KeyRow { revision: old.revision + 1, ..draft.row });
@@ -126,6 +126,16 @@ impl Draft<'_> {
         }
         self.put_off += count;
         None
+    }
+
+    /// Whoever sets a new key may take that number for an ID. So if keys begin above it, the key has to be there already.
+    fn create_if_passed(&mut self, command: Command) -> Result<()> {
+        if let Command::Set(last @ 1.., Only::Any | Only::Absent, expiry) = command
+            && self.value(last)? + 1 < self.next()
+        {
+            self.apply(Command::Set(0, Only::Absent, expiry))?;
+        }
+        Ok(())
     }
 
     fn apply(&mut self, command: Command) -> Result<Answer> {

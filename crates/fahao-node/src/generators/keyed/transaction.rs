@@ -21,8 +21,8 @@ use crate::generators::batcher::{Batcher, Carrier, Waiter, is_worth_repeating};
 use crate::generators::{Generator, Generators};
 use crate::stores::Link;
 
-/// How often work may come upon rows that were not read for it.
-const MOST_READS: usize = 16;
+/// How often work may come upon rows that were not read for it, or upon keys that have to be created first.
+const MOST_ROUNDS: usize = 16;
 
 /// A key, and its sequence.
 pub type SequenceKey = (Arc<Generator>, KeyName);
@@ -63,11 +63,6 @@ impl Transaction {
         generator.reply(drawn_for, answer?)
     }
 
-    /// See [`Desk::show_start`].
-    pub fn show_start(&mut self, named: &SequenceKey) -> Result<()> {
-        self.desk(named)?.show_start(&named.1)
-    }
-
     /// See [`Desk::hold_next`].
     pub fn hold_next(&mut self, named: &SequenceKey, is_new: bool) -> Result<()> {
         self.desk(named)?.hold_next(&named.1, is_new)
@@ -80,6 +75,24 @@ impl Transaction {
     ) -> std::result::Result<T, E> {
         let marks: Vec<_> = self.desks.iter().map(Desk::mark).collect();
         work(self).inspect_err(|_| self.desks.iter_mut().zip(marks).for_each(|(desk, mark)| desk.undo(mark)))
+    }
+
+    /// Does one caller's `work`, and again while it counts keys from 1 that begin higher. Returns false if that has no end.
+    fn run(&mut self, work: &mut Work) -> bool {
+        for _ in 0..MOST_ROUNDS {
+            let marks: Vec<_> = self.desks.iter().map(Desk::mark).collect();
+            work(self);
+            let ends = self.desks.iter_mut().zip(&marks).map(|(desk, mark)| desk.end_work(*mark));
+            let miscounted: Vec<_> = ends.collect();
+            if miscounted.iter().all(Vec::is_empty) {
+                return true;
+            }
+            for ((desk, mark), keys) in self.desks.iter_mut().zip(marks).zip(miscounted) {
+                desk.undo(mark);
+                keys.into_iter().for_each(|key| desk.create(key));
+            }
+        }
+        false
     }
 }
 
@@ -109,7 +122,7 @@ impl Generators {
     }
 
     /// The same for `work` on one `key` that has a result, and changes nothing if it fails.
-    pub(super) async fn transact_for<T: Send + 'static>(
+    pub async fn transact_for<T: Send + 'static>(
         &self,
         key: SequenceKey,
         work: impl Fn(&mut Transaction, &SequenceKey) -> Result<T> + Send + 'static,
@@ -167,7 +180,8 @@ impl Carrier for Transactions {
                 }
                 Ok(Try::TooLarge) => Err(error!(
                     BadRequest,
-                    "a transaction or a script touches at most {KEYS_A_CALL} keys and fields; send several"
+                    "a transaction or a script touches at most {KEYS_A_CALL} keys and fields, and finds them in at most \
+                     {MOST_ROUNDS} rounds; send several"
                 )),
                 Ok(Try::Overtaken(link)) if let Err(error) = link.stand_back("a key", tries + 1).await => {
                     Err(error)
@@ -236,7 +250,7 @@ async fn try_once(group: &mut [Waiter<Transactions>], aheads: &mut HashMap<Id, A
     let mut calls = 0;
     for reads in 0.. {
         let touched: usize = transaction.desks.iter().map(|desk| desk.touched().count()).sum();
-        if touched > KEYS_A_CALL || reads > MOST_READS {
+        if touched > KEYS_A_CALL || reads > MOST_ROUNDS {
             return Ok(Try::TooLarge);
         }
         if reads > 0 && unread.iter().all(Vec::is_empty) {
@@ -256,7 +270,9 @@ async fn try_once(group: &mut [Waiter<Transactions>], aheads: &mut HashMap<Id, A
             desk.take_in(keys.into_iter().zip(rows), now_ms);
         }
         for waiter in group.iter_mut() {
-            (waiter.ask.1)(&mut transaction);
+            if !transaction.run(&mut waiter.ask.1) {
+                return Ok(Try::TooLarge);
+            }
             tokio::task::coop::consume_budget().await;
         }
         unread = transaction.desks.iter().map(Desk::unread).collect();
