@@ -1,7 +1,5 @@
 //! A ledger's entries as CSV, in which users' text stays text, and what spreadsheets do to other text.
 
-use std::borrow::Cow;
-
 use fahao_core::ledger::{Entry, EntryState};
 
 const HEADING: &str = "ref,id,number,state,time,period,voided,reason,date,key\r\n";
@@ -14,16 +12,56 @@ const TELLING_ZEROS: usize = 4;
 const ERRORS: [&str; 7] = ["#N/A", "#REF!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#DIV/0!"];
 const EXPORT_AGAIN: &str = "export the file again, and do not save it from a spreadsheet";
 
-/// `text`, after an apostrophe if a spreadsheet would run it, trim it, or turn it into a number or a date.
-fn as_text(text: &str) -> Cow<'_, str> {
-    let trimmed = text.trim();
-    let is_formula =
-        trimmed != text || trimmed.starts_with(['=', '+', '-', '@', '\'', '＝', '＋', '－', '＠']);
-    let is_numeric = trimmed.starts_with(|symbol: char| symbol.is_ascii_digit() || ".($".contains(symbol))
-        && !trimmed.contains(|symbol: char| symbol.is_alphabetic() && !symbol.eq_ignore_ascii_case(&'e'));
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+/// What a formula begins with, and the apostrophe that guards against one.
+const SIGNS: [char; 9] = ['=', '+', '-', '@', '\'', '＝', '＋', '－', '＠'];
+/// A spreadsheet that parts cells by something other than commas begins a new one after these, whatever the quotes.
+const BREAKS: [char; 4] = [';', '\t', '\r', '\n'];
+
+/// The number of the month whose English name begins with `word`, which is in lower case.
+pub fn month_named(word: &str) -> Option<usize> {
+    MONTHS.iter().position(|name| word.len() >= 3 && name.starts_with(word)).map(|index| index + 1)
+}
+
+fn is_formula(text: &str) -> bool {
+    text.trim_start_matches(|symbol: char| symbol == '"' || symbol.is_whitespace()).starts_with(SIGNS)
+}
+
+/// Whether a spreadsheet would run `text`, trim it, or turn it into a number, a date, a truth or an error.
+fn needs_guard(text: &str) -> bool {
+    let lower = text.to_lowercase();
+    let mut words = lower.split(|symbol: char| !symbol.is_alphabetic()).filter(|word| !word.is_empty());
+    let is_of_a_value =
+        |word| ["e", "am", "pm", "年", "月", "日"].contains(&word) || month_named(word).is_some();
+    let is_value = text.contains(|symbol: char| symbol.is_ascii_digit())
+        && !lower.starts_with('e')
+        && words.all(is_of_a_value);
     let is_kept =
         text.len() <= MOST_DIGITS && text.parse::<u64>().is_ok_and(|number| number.to_string() == text);
-    if is_formula || (is_numeric && !is_kept) { format!("'{text}").into() } else { text.into() }
+    let is_word = ["true", "false"].contains(&&*lower) || text.starts_with('#');
+    text.trim() != text || is_formula(text) || is_word || (is_value && !is_kept)
+}
+
+/// `text`, with an apostrophe wherever a cell would begin that a spreadsheet does not take for text.
+fn as_text(text: &str) -> String {
+    let guarded = |(index, part): (usize, &str)| {
+        let is_due = if index == 0 { needs_guard(text) } else { is_formula(part) };
+        if is_due { format!("'{part}") } else { part.into() }
+    };
+    text.split_inclusive(BREAKS).enumerate().map(guarded).collect()
 }
 
 /// The lines for `entries`, after the heading if they are the first.
@@ -56,10 +94,18 @@ pub fn lines(entries: &[Entry], is_first: bool) -> Vec<u8> {
 }
 
 /// The text that a `cell` stands for, which may have been written by [`lines`]. Other spaces at its edges are no part of it.
-pub fn from_cell(cell: &str) -> &str {
-    let guarded = cell.trim_start().strip_prefix('\'').filter(|text| as_text(text) != *text);
-    let as_formula = || cell.trim().strip_prefix("=\"")?.strip_suffix('"');
-    guarded.or_else(as_formula).unwrap_or(cell.trim())
+pub fn from_cell(cell: &str) -> String {
+    let unguarded = |text: &str| -> String {
+        let parts = text.split_inclusive(BREAKS).enumerate();
+        parts
+            .map(|(index, part)| {
+                part.strip_prefix('\'').filter(|rest| index > 0 && is_formula(rest)).unwrap_or(part)
+            })
+            .collect()
+    };
+    let guarded = cell.trim_start().strip_prefix('\'').map(unguarded).filter(|text| needs_guard(text));
+    let as_formula = || cell.trim().strip_prefix("=\"")?.strip_suffix('"').map(Into::into);
+    guarded.or_else(as_formula).unwrap_or_else(|| unguarded(cell.trim()))
 }
 
 /// What has happened to `cell`, if it cannot be the text that it once was.
@@ -102,7 +148,7 @@ impl Rounding {
     pub fn check(self) -> Result<(), String> {
         match self.first.filter(|_| !self.is_exact && self.zeros >= TELLING_ZEROS) {
             Some((line, text)) => Err(format!(
-                "line {line}: {text:?} has only zeros after {EXACT_DIGITS} digits, as has every such reference, so a \
+                "line {line}: {text:?} has only zeros after {EXACT_DIGITS} digits, as has all of its column, so a \
                  spreadsheet has rounded them; {EXPORT_AGAIN}. If they are right, put an apostrophe before each"
             )),
             None => Ok(()),

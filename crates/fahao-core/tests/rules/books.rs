@@ -115,6 +115,11 @@ fn a_date_takes_the_next_number_of_its_period_and_a_retry_keeps_the_first() {
     ledger.record.books.close(closed..closed + 1);
     assert_refused(ledger.dated("e", "2026-03-31"), Code::Conflict, "closed");
     assert_refused(ledger.import(&[claim("2025/0101-009", "e")]), Code::Conflict, "closed");
+    assert_refused(
+        ledger.rules().closable("2026-03-31", ledger.sheet.now_ms),
+        Code::BadRequest,
+        "all of 2025",
+    );
     assert_refused(ledger.rules().closable("2027", ledger.sheet.now_ms), Code::BadRequest, "not begun");
     assert_eq!(
         [ledger.assign("c").unwrap(), ledger.assign("e").unwrap()],
@@ -220,6 +225,48 @@ fn a_resumption_says_beforehand_what_becomes_void() {
         placed.iter().map(|placed| (placed.effect, placed.unclaimed)).collect::<Vec<_>>(),
         [(Effect::Void, 4), (Effect::Issued, 2), (Effect::Known, 0)]
     );
+}
+
+#[test]
+fn a_resumption_puts_nothing_below_the_number_that_a_period_began_with() {
+    let mut ledger = Ledger::new(&format!(r#"{PLAIN},"start":711"#));
+    ledger.assign("a").unwrap();
+    let (rules, claims) = (ledger.rules(), [claim("INV-700", "old"), claim("INV-712", "b")]);
+    let review = Claims::new(&rules, &claims, Purpose::Resume).unwrap().review(&ledger.sheet);
+    assert_refused(review, Code::Conflict, "entry 1: \"INV-700\" lies below \"INV-711\"");
+}
+
+#[test]
+fn a_year_at_the_end_of_an_imported_id_is_never_taken_for_its_number() {
+    let number = |id: &str| {
+        let mut ledger = Ledger::new(r#""format":"N{date:%Y}-{id:4}","reset":"yearly""#);
+        ledger.import(&[on("2026-01-02", claim(id, "a"))]).and_then(|_| ledger.assign("b"))
+    };
+    assert_refused(number("17/2025"), Code::BadRequest, "--number-column");
+    for (id, next) in
+        [("17/2026", "0018"), ("2026-2025", "2026"), ("2026-A1-2026", "2027"), ("R2025", "2026")]
+    {
+        assert_eq!(number(id).unwrap(), format!("N2026-{next}"));
+    }
+}
+
+#[test]
+fn an_entry_that_comes_while_an_empty_ledger_is_widened_keeps_its_number() {
+    let (mut widened, mut assigning) = (Ledger::new(YEARLY), Ledger::new(YEARLY));
+    widened.reformat("{date:%Y}-{id:5}").unwrap();
+    assigning.assign("a").unwrap();
+    widened.sheet = assigning.sheet;
+    assert_eq!(widened.assign("b").unwrap(), "2026-00002");
+}
+
+#[test]
+fn no_entry_is_dated_back_past_an_erasure() {
+    let mut ledger = Ledger::new(YEARLY);
+    ledger.assign("a").unwrap();
+    let below = ledger.sheet.rows().last().unwrap().value + 1;
+    ledger.record.books.erase(b"", below, 0);
+    assert_refused(ledger.dated("b", "2025-12-31"), Code::Conflict, "was erased");
+    assert_eq!(ledger.dated("b", "2026-01-01").unwrap(), "2026-002");
 }
 
 #[test]

@@ -92,6 +92,13 @@ fn a_refusal_names_the_line_and_the_cause_and_nothing_is_written() {
         (CLEAN.replace("\"", ""), "line 2 has 5 cells, and the heading 4"),
         (CLEAN.replace("order-3", "\"3,10045E+18\""), "line 4: \"3,10045E+18\" is a long number"),
         (long, "line 2: \"3100450000000010000\" has only zeros"),
+        (
+            "id,ref,key\nINV-001,a,3100450000000010000".into(),
+            "line 2: \"3100450000000010000\" has only zeros",
+        ),
+        (CLEAN.replace("Elm", "\"27 inch"), "line 3 opens a quote that takes in the next row"),
+        (CLEAN.replace("Elm", "\"27 inch").replace("Ash", "15\""), "line 3 opens a quote"),
+        (with_dates(["15/03/26", "20/04/26", "04/01/27"]), "is ambiguous"),
         (CLEAN.replace("order-3", "order-1"), "line 4: \"INV-003\" has the same reference as line 2"),
         (CLEAN.replace("INV-003", "INV-001"), "line 4: \"INV-001\" has the same number as line 2"),
         (CLEAN.replace("2026-01-02", "02/01/2026"), "line 4: the date \"02/01/2026\" is ambiguous"),
@@ -154,9 +161,17 @@ fn a_ledgers_own_export_is_imported_as_it_was() {
         node.create(name, r#"{"kind":"ledger","keyed":true}"#);
     }
     for (key, reference) in
-        [("007", "=1+1"), ("007", " edge "), ("b", "1.5E+18"), ("b", "3100450000000010000")]
+        [("007", "=1+1"), ("007", " edge "), ("cr\r", "r"), ("b", "1.5E+18"), ("b", "3100450000000010000")]
     {
         node.run(&["ledger", "assign", "old", "--key", key, "--date", "2025-03-04", "--", reference]);
+    }
+    let texts = ["k;=1+1;", "a\n @b", "x;'=y", "OCT-17", "TRUE", "€5", "#N/A"];
+    texts.iter().for_each(|text| {
+        _ = node.run(&["ledger", "assign", "old", "--key", "b", "--date", "2025-03-04", text])
+    });
+    let exported = node.run(&["ledger", "list", "old", "--csv"]);
+    for cell in ["k;'=1+1;", "a\n' @b", "x;''=y", "'OCT-17", "'TRUE", "'€5", "'#N/A"] {
+        assert_has(&exported, &format!("\"{cell}\""));
     }
     node.run(&["ledger", "void", "old", "--key", "007", "=1+1", "--reason", "-typo"]);
     let export = |name| node.run(&["ledger", "list", name, "--csv", "--bom"]);

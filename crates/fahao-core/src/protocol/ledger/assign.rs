@@ -104,6 +104,9 @@ impl Rules {
             );
         }
         let value = self.join(period, number)?;
+        if date.is_some() {
+            self.check_unerased(series, value)?;
+        }
         let time_ms = last.map_or(present_ms, |last| self.time_after(last, sheet.now_ms));
         Ok(Row {
             id: self.print(

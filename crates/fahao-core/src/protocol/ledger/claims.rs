@@ -1,6 +1,7 @@
 //! What an operator says was given out: by an earlier system, or by this ledger before its store lost writes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -96,13 +97,18 @@ fn shown(reference: Option<&Bytes>) -> String {
         .map_or("no reference".into(), |bytes| format!("the reference {:?}", String::from_utf8_lossy(bytes)))
 }
 
-/// The last digits of `id`, unless they are only the year of its `date`.
+/// The last digits of `id` that are not the year of its `date`. None if there are none, or they may be the year before or after.
 fn last_number(id: &str, date: Option<Date>) -> Option<u64> {
     let runs: Vec<_> =
         id.split(|symbol: char| !symbol.is_ascii_digit()).filter(|run| !run.is_empty()).collect();
-    match runs[..] {
-        [.., number, last] if date.is_some_and(|date| date.year().to_string() == last) => number.parse().ok(),
-        _ => runs.last()?.parse().ok(),
+    let years_off =
+        |run: &str| Some(run.parse::<i16>().ok().filter(|_| run.len() == 4)?.abs_diff(date?.year()));
+    let (last, earlier) = runs.split_last()?;
+    let has_year = earlier.iter().any(|run| years_off(run) == Some(0));
+    match (earlier.last().filter(|_| !has_year), years_off(last)) {
+        (Some(number), Some(0)) => number.parse().ok(),
+        (Some(_), Some(1)) => None,
+        _ => last.parse().ok(),
     }
 }
 
@@ -171,9 +177,7 @@ impl<'a> Claims<'a> {
         claim.void.clone().map_or(Ok(()), |reason| Act::Void(reason).check())?;
         let series = rules.series(claim.key.as_ref().or(key.as_ref()).map(String::as_bytes))?;
         let value = rules.join(period, number)?;
-        // Nothing says when it was given out, so its number has to.
-        let is_erased = rules.books.erasure(&series).is_some_and(|erasure| value < erasure.below);
-        let era = if is_erased { 0 } else { rules.era(&series) };
+        let era = if rules.is_erased(&series, value) { 0 } else { rules.era(&series) };
         Ok(rules.veiled(Row {
             reference: claim.reference.as_ref().map(|text| ledger::reference(text.as_bytes())).transpose()?,
             void: claim.void.clone().map(|reason| Void { time_ms: 0, reason }),
@@ -215,7 +219,7 @@ impl<'a> Claims<'a> {
         let Some(number) = claim.number.map(|Big(number)| number).or_else(|| last_number(id, date)) else {
             refuse!(
                 BadRequest,
-                "{id:?} has no number in it; remove the row, or give its number with --number-column"
+                "{id:?} has no number in it that is sure not to be a year; remove the row, or give its number with --number-column"
             )
         };
         match (date, self.rules.periods()) {
@@ -229,9 +233,13 @@ impl<'a> Claims<'a> {
 
     /// What [`review`](Self::review) has to have read.
     pub fn lookups(&self) -> Vec<Lookup> {
-        let below = self.rows.iter().filter(|_| self.purpose != Purpose::Import);
-        let below = below.map(|row| Lookup::Last(row.series.clone(), row.value));
-        places(&self.rows).into_iter().chain(below).collect()
+        let lost = self.rows.iter().filter(|_| self.purpose != Purpose::Import);
+        let periods: BTreeSet<_> =
+            lost.clone().map(|row| (&row.series, self.rules.split(row.value).0)).collect();
+        let lowest =
+            |(series, period): (&Bytes, _)| Lookup::Range(series.clone(), self.rules.values_of(period), 1);
+        let below = lost.map(|row| Lookup::Last(row.series.clone(), row.value));
+        places(&self.rows).into_iter().chain(below).chain(periods.into_iter().map(lowest)).collect()
     }
 
     /// What each claim would do, and the rows to put in, by series and value. Refuses if the ledger contradicts any.
@@ -246,7 +254,9 @@ impl<'a> Claims<'a> {
                     (Effect::Known, 0)
                 } else {
                     let effect = self.effect(row, sheet).map_err(|error| self.at(index, &error))?;
-                    let (row, unclaimed) = self.fitted(row.clone(), rows.last(), sheet);
+                    let (row, unclaimed) = self
+                        .fitted(row.clone(), rows.last(), sheet)
+                        .map_err(|error| self.at(index, &error))?;
                     rows.push(row);
                     (effect, unclaimed)
                 };
@@ -290,16 +300,16 @@ impl<'a> Claims<'a> {
     }
 
     /// `row` as it is to follow the `previous` claim or a row of the `sheet`, and how many numbers it leaves unclaimed.
-    fn fitted(&self, mut row: Row, previous: Option<&Row>, sheet: &Sheet) -> (Row, u64) {
+    fn fitted(&self, mut row: Row, previous: Option<&Row>, sheet: &Sheet) -> Result<(Row, u64)> {
         row.void.iter_mut().for_each(|void| void.time_ms = sheet.now_ms);
         if self.purpose == Purpose::Import {
-            return (Row { time_ms: sheet.now_ms, ..row }, 0);
+            return Ok((Row { time_ms: sheet.now_ms, ..row }, 0));
         }
         if let Some(stored) = sheet.at(&row.series, row.value) {
-            return (Row { first: stored.first, ..row }, 0);
+            return Ok((Row { first: stored.first, ..row }, 0));
         }
         let period = self.rules.split(row.value).0;
-        let zero = self.rules.values_of(period).start;
+        let Range { start: zero, end } = self.rules.values_of(period);
         let below = previous.into_iter().chain(sheet.last(&row.series, row.value));
         let before =
             below.filter(|one| one.series == row.series && one.value >= zero).max_by_key(|one| one.value);
@@ -309,10 +319,24 @@ impl<'a> Claims<'a> {
                 (begins, begins)
             }
             Some(before) => (before.first, before.value + 1),
-            None => (begins.min(row.value), begins.min(row.value)),
+            None => {
+                let lowest =
+                    sheet.rows().find(|one| one.series == row.series && (zero..end).contains(&one.value));
+                if let Some(lowest) =
+                    lowest.filter(|lowest| !lowest.notes.imported && row.value < lowest.first)
+                {
+                    refuse!(
+                        Conflict,
+                        "{:?} lies below {:?}, with which the ledger has begun; leave it out, and import it afterwards",
+                        row.id,
+                        lowest.id
+                    );
+                }
+                (begins.min(row.value), begins.min(row.value))
+            }
         };
         let unclaimed = row.value - next;
-        (Row { first, ..row }, unclaimed)
+        Ok((Row { first, ..row }, unclaimed))
     }
 
     /// Refuses if any claim, as it was `placed`, leaves too many numbers unclaimed.

@@ -5,11 +5,29 @@
 
 use super::Rules;
 use crate::ledger::{Row, Sheet};
+use crate::{Result, refuse};
 
 impl Rules {
     /// The era of a row that is made now in `series`.
     pub(super) fn era(&self, series: &[u8]) -> i64 {
         self.books.erasure(series).map_or(0, |erasure| erasure.unix_ms)
+    }
+
+    /// Whether `value` lies in the part of `series` that was erased. That tells the age of a claim, which has no era.
+    pub(super) fn is_erased(&self, series: &[u8], value: u64) -> bool {
+        self.books.erasure(series).is_some_and(|erasure| value < erasure.below)
+    }
+
+    /// Refuses a new entry there, whose reference a resumption would drop.
+    pub(super) fn check_unerased(&self, series: &[u8], value: u64) -> Result<()> {
+        if self.is_erased(series, value) {
+            refuse!(
+                Conflict,
+                "this series of {:?} was erased in a later period; give a date in that one, or none",
+                self.name
+            );
+        }
+        Ok(())
     }
 
     /// Whether `row` has yet to be erased.

@@ -97,6 +97,14 @@ impl Rules {
     /// The period with this name, if it can be closed at `now_ms`.
     pub fn closable(&self, name: &str, now_ms: i64) -> Result<u64> {
         let period = self.period_named(name)?;
+        // Closing is for good, so nothing is guessed.
+        if let Some(exact) = self.period_name(period).filter(|exact| !exact.eq_ignore_ascii_case(name.trim()))
+        {
+            refuse!(
+                BadRequest,
+                "{name:?} is not the exact name of a period; to close all of {exact}, give that"
+            );
+        }
         if period > self.period_at(now_ms) {
             refuse!(BadRequest, "the period {name} of {:?} has not begun; look for a typo", self.name);
         }
@@ -176,7 +184,7 @@ impl Rules {
             error!(
                 Exhausted,
                 "this period of {name:?} was over when its format was widened, and ends at {}; an entry needs a \
-                 date in a later one",
+                 date in a later one, or a new ledger",
                 values.end - values.start - 1
             )
         })

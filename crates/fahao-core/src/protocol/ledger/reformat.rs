@@ -15,7 +15,7 @@ pub struct Reformatting {
     new: Rules,
     old_format: Option<String>,
     /// The latest period that has a row.
-    latest: Option<u64>,
+    latest: u64,
 }
 
 impl Reformatting {
@@ -29,14 +29,14 @@ impl Reformatting {
             refuse!(Conflict, "without {{key}}, the series of {name:?} would print the same IDs; keep it");
         }
         let old_format = record.definition.format.clone();
-        Ok(Self { new: Rules { grid: old.grid, ..new }, old_format, latest: None })
+        Ok(Self { new: Rules { grid: old.grid, ..new }, old_format, latest: 0 })
     }
 
     /// Refuses if the new format could print the ID of `row` for another number, or cannot go on after it at `now_ms`.
     pub fn check(&mut self, row: &Row, now_ms: i64) -> Result<()> {
         let (new, id) = (&self.new, &row.id);
         let (period, number) = new.split(row.value);
-        self.latest = self.latest.max(Some(period));
+        self.latest = self.latest.max(period);
         if number >= new.form().room() && period >= new.period_at(now_ms) {
             refuse!(Conflict, "this format has no room for the number of {id:?}; widen its {{id:WIDTH}}");
         }
@@ -61,8 +61,8 @@ impl Reformatting {
         }
         books.formats.insert((since_ms, record.definition.format.clone()));
         if !self.new.grid.holds(self.new.form().room()) {
-            let soon = self.new.period_at(now_ms + SOON_MS);
-            books.wide_from.get_or_insert(self.latest.map_or(0, |latest| latest.max(soon)));
+            // Even in a ledger that was found empty, which may have got an entry since.
+            books.wide_from.get_or_insert(self.latest.max(self.new.period_at(now_ms + SOON_MS)));
         }
     }
 }

@@ -1,21 +1,10 @@
 //! Dates as people and spreadsheets write them. All in one file have their day, month and year in one order.
 
+use jiff::ToSpan;
 use jiff::civil::Date;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
+use crate::spreadsheet::month_named;
+
 /// Words that say nothing more of a date.
 const FILLERS: [&str; 13] = [
     "st",
@@ -46,7 +35,7 @@ const ORDERS: [Order; 3] = [Order::Ymd, Order::Dmy, Order::Mdy];
 /// The orders that all dates so far allow.
 pub struct Dates {
     orders: Vec<Order>,
-    /// No year of two digits stands for a later day.
+    /// No year of two digits stands for a later day. One that is a little ahead must not rule the true order out.
     latest: Date,
 }
 
@@ -55,7 +44,7 @@ impl Dates {
         let today = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date();
         Self {
             orders: order.map_or(ORDERS.into(), |order| vec![order]),
-            latest: today.tomorrow().unwrap_or(today),
+            latest: today.saturating_add(1.year()),
         }
     }
 
@@ -97,7 +86,7 @@ impl Dates {
             let word = word.to_ascii_lowercase();
             let is_meant = |name: &&str| *name == word || (word.len() >= 3 && name.starts_with(&word));
             if !FILLERS.iter().any(is_meant) {
-                named = Some((MONTHS.iter().position(is_meant)? + 1).to_string());
+                named = Some(month_named(&word)?.to_string());
             }
         }
         let has_dots = text.contains('.');

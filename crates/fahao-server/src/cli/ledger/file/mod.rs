@@ -95,7 +95,7 @@ impl Columns {
         let raw = |column: Option<usize>| column.map_or("", |column| &cells[column]);
         let text = |column: Option<usize>| match damage(raw(column).trim()) {
             Some(damage) => Err(format!("{:?} {damage}", raw(column).trim())),
-            None => Ok(Some(from_cell(raw(column)).to_owned()).filter(|text| !text.is_empty())),
+            None => Ok(Some(from_cell(raw(column))).filter(|text| !text.is_empty())),
         };
         let is_void = raw(self.state).trim().eq_ignore_ascii_case("void");
         let (id, reference) = (text(self.id)?, text(self.reference)?);
@@ -140,7 +140,9 @@ impl Entries {
         let failed = |cause: String| error!(BadRequest, "{name}: {cause}");
         let (mut table, columns) = layout.open(path).map_err(failed)?;
         let mut spool = BufWriter::new(tempfile::tempfile().map_err(spooling)?);
-        let (mut dates, mut rounding, mut count) = (Dates::new(layout.date_order), Rounding::default(), 0);
+        let (mut dates, mut count) = (Dates::new(layout.date_order), 0);
+        let texts = [columns.id, columns.reference, columns.key].into_iter().flatten();
+        let mut roundings: Vec<_> = texts.map(|column| (column, Rounding::default())).collect();
         while let Some((line, cells)) = table.next_row().map_err(failed)? {
             let at_line = |cause| failed(format!("line {line}: {cause}"));
             let mut claim = Claim { line: Some(line), ..columns.claim(&cells).map_err(at_line)? };
@@ -154,11 +156,11 @@ impl Entries {
                 _ => {}
             }
             claim.date.as_deref().map_or(Ok(()), |date| dates.learn(date)).map_err(at_line)?;
-            columns.reference.iter().for_each(|column| rounding.note(line, cells[*column].trim()));
+            roundings.iter_mut().for_each(|(column, rounding)| rounding.note(line, cells[*column].trim()));
             serde_json::to_writer(&mut spool, &claim).map_err(spooling)?;
             count += 1;
         }
-        rounding.check().map_err(failed)?;
+        roundings.into_iter().try_for_each(|(_, rounding)| rounding.check()).map_err(failed)?;
         if count == 0 {
             return Err(failed("it has no entries below its heading".into()));
         }

@@ -50,7 +50,8 @@ fn cells(record: &StringRecord, delimiter: char) -> Vec<String> {
         }
         cells.push(cell.trim_end().strip_suffix('"').unwrap_or(&cell).replace("\"\"", "\""));
     }
-    cells.last_mut().into_iter().for_each(|last| last.truncate(last.trim_end_matches('\r').len()));
+    // Only the one that ends the line, since a quoted cell may end in another.
+    cells.last_mut().filter(|last| last.ends_with('\r')).and_then(String::pop);
     cells
 }
 
@@ -117,6 +118,12 @@ impl Table {
                 continue;
             }
             let (found, wanted) = (cells.len(), self.heading.len());
+            let mut inner_lines = cells.iter().flat_map(|cell| cell.split(['\r', '\n']).skip(1));
+            if inner_lines.any(|inner| inner.split(self.delimiter).count() >= wanted) {
+                return Err(format!(
+                    "line {line} opens a quote that takes in the next row; close it, or remove it"
+                ));
+            }
             if cells.get(wanted..).is_some_and(is_blank) {
                 return Ok(Some((line, cells)));
             }
