@@ -9,7 +9,7 @@ from pathlib import Path
 CLIENTS = Path(__file__).resolve().parent.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", CLIENTS.parent / "target"))
 JAVA_TARGET = CLIENTS / "java/client/target"
-JAVA_JAR = JAVA_TARGET / "fahao-client-0.1.0.jar"
+JAVA_JAR = JAVA_TARGET / "fahao-client-0.2.0.jar"
 PYTHON_DRIVER = ["-X", "utf8", f"{CLIENTS}/python/tests/conformance.py"]
 
 COMMANDS: dict[str, list[str | Path]] = {

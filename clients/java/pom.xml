@@ -4,7 +4,7 @@
 
   <groupId>io.fahao</groupId>
   <artifactId>fahao-parent</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <description>Java libraries for fahao, the distributed ID service.</description>
 
@@ -141,7 +141,7 @@
       </properties>
     </profile>
     <profile>
-      <!-- scripts/check-java-api turns this on, and names the folder of the last release's jars. -->
+      <!-- scripts/check-upgrades turns this on, and names the folder of the last release's jars. -->
       <id>released-api</id>
       <activation>
         <property>

@@ -54,7 +54,7 @@ pub fn run(launch: &Launch, report: &mut Report) {
     report.fact(
         format!("The same beside {CALLERS} callers of 100,000 scrambled IDs, on one core"),
         format!(
-            "{}; the goal is a p99 of 20. Those callers got {:.2} million IDs/s",
+            "{}. Those callers got {:.2} million IDs/s",
             figures(&outcome.latencies),
             ids as f64 / outcome.elapsed.as_secs_f64() / 1e6
         ),

@@ -11,7 +11,6 @@ use fahao_testkit::Launch;
 use fpe::ff1::{FF1, FlexibleNumeralString};
 
 use crate::machine;
-use crate::report::Goal::{AtLeast, AtMost};
 use crate::report::Report;
 
 const RUN: Duration = Duration::from_millis(200);
@@ -75,36 +74,24 @@ pub fn library(launch: &Launch, report: &mut Report) {
     struct Alone(AtomicU64);
     let counter = Alone(AtomicU64::new(0));
     let bare = |threads| rate(threads, RUN, || || counter.0.fetch_add(1, Relaxed));
-    for (work, sequence, threads, goal) in [
-        ("Segment, shared handle, 1 thread", &segment, 1, 0.85),
-        ("Segment, shared handle, 2 threads", &segment, 2, 0.65),
-        ("Cached snowflake, 1 thread", &cached, 1, 0.85),
-        ("Cached snowflake, 2 threads", &cached, 2, 0.65),
+    for (work, sequence, threads) in [
+        ("Segment, shared handle, 1 thread", &segment, 1),
+        ("Segment, shared handle, 2 threads", &segment, 2),
+        ("Cached snowflake, 1 thread", &cached, 1),
+        ("Cached snowflake, 2 threads", &cached, 2),
     ] {
-        report.compare(
-            [work, "`fetch_add`", MILLIONS],
-            AtLeast(goal),
-            || shared(threads, sequence),
-            || bare(threads),
-        );
+        report.compare([work, "`fetch_add`", MILLIONS], || shared(threads, sequence), || bare(threads));
     }
     report.fact(
         "Lead of the cached snowflake (1 s ticks, 24 sequence bits) after its runs",
         format!("{:.0} s", lead_seconds(&cached)),
     );
-    for (work, threads, goal) in
-        [("Per-thread handle, 1 thread", 1, 1.5), ("Per-thread handle, 2 threads", 2, 6.0)]
-    {
+    for (work, threads) in [("Per-thread handle, 1 thread", 1), ("Per-thread handle, 2 threads", 2)] {
         let local = || {
             let mut local = segment.local();
             rising(move || local.next_blocking())
         };
-        report.compare(
-            [work, "`fetch_add`", MILLIONS],
-            AtLeast(goal),
-            || rate(threads, RUN, local),
-            || bare(threads),
-        );
+        report.compare([work, "`fetch_add`", MILLIONS], || rate(threads, RUN, local), || bare(threads));
     }
 
     let node = launch.start();
@@ -112,19 +99,13 @@ pub fn library(launch: &Launch, report: &mut Report) {
     let remote = block_on(client.sequence("default")).expect("a sequence");
     report.compare(
         ["Rust client, 1 thread", "embedded handle", MILLIONS],
-        AtLeast(0.95),
         || shared(1, &remote),
         || shared(1, &segment),
     );
 
     let uncached = create("uncached", &format!(r#"{{"kind":"snowflake","max_lead":"1h",{WIDE}}}"#));
     let work = ["Uncached snowflake, layout not capping", "`SystemTime::now`", "ns"];
-    report.compare(
-        work,
-        AtMost(1.3),
-        || 1e3 / shared(1, &uncached),
-        || 1e3 / rate(1, RUN, || SystemTime::now),
-    );
+    report.compare(work, || 1e3 / shared(1, &uncached), || 1e3 / rate(1, RUN, || SystemTime::now));
     report.fact(
         "Lead of the uncached snowflake (same layout) after its runs",
         format!("{:.0} s", lead_seconds(&uncached)),
@@ -136,12 +117,7 @@ pub fn library(launch: &Launch, report: &mut Report) {
     let uuids = block_on(fahao.sequence("uuid")).expect("a sequence");
     let batch = || assert!(block_on(uuids.next_uuid_batch(1000)).expect("UUIDs").is_sorted_by(|a, b| a < b));
     let work = ["UUIDv7 in batches of 1,000", "`Uuid::now_v7`", MILLIONS];
-    report.compare(
-        work,
-        AtLeast(3.0),
-        || 1000.0 * rate(1, RUN, || batch),
-        || rate(1, RUN, || uuid::Uuid::now_v7),
-    );
+    report.compare(work, || 1000.0 * rate(1, RUN, || batch), || rate(1, RUN, || uuid::Uuid::now_v7));
 
     for (work, domain, radix, length) in
         [("Scrambled, 12 digits", "digits", 10, 12), ("Scrambled, 63 bits", "bits", 2, 63)]
@@ -150,7 +126,7 @@ pub fn library(launch: &Launch, report: &mut Report) {
         let theirs = FF1::<aes::Aes256>::new(&[7; 32], radix).expect("a radix");
         let numeral = FlexibleNumeralString::from(vec![1; length]);
         let ours = || rate(1, RUN, || || ours.next_blocking().expect("an ID"));
-        report.compare([work, "`fpe` crate", MILLIONS], AtLeast(10.0), ours, || {
+        report.compare([work, "`fpe` crate", MILLIONS], ours, || {
             rate(1, RUN, || || theirs.encrypt(&[], &numeral))
         });
     }

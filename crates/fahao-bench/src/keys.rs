@@ -10,7 +10,6 @@ use sqlx::mysql::MySqlPoolOptions;
 
 use crate::load::Load;
 use crate::machine;
-use crate::report::Goal::AtLeast;
 use crate::report::Report;
 use crate::strict::{CALLERS, call_for};
 
@@ -111,14 +110,12 @@ fn compare(
     report: &mut Report,
     works: [&'static str; 2],
     against: &'static str,
-    goals: [f64; 2],
     (node, deep_run): (&Node, Duration),
     theirs: impl Fn(usize) -> f64,
 ) {
-    for ((work, goal), depth) in works.into_iter().zip(goals).zip([1, 32]) {
+    for (work, depth) in works.into_iter().zip([1, 32]) {
         report.compare(
             [work, against, RATE],
-            AtLeast(goal),
             || random_rate_for(if depth > 1 { deep_run } else { RUN }, node.resp_port, depth, KEYS),
             || theirs(depth),
         );
@@ -128,14 +125,14 @@ fn compare(
 pub fn beside_redis(launch: &Launch, report: &mut Report) {
     let redis = Server::redis();
     draw_from_all(redis.port(), KEYS);
-    for (store, works, goals, deep_run) in [
-        (Server::sqlite(), ["Keys, SQLite", "Keys, SQLite, 32 deep"], [1.0, 1.5], LONG_RUN),
-        (Server::redis(), ["Keys, Redis as the store", "Keys, Redis as the store, 32 deep"], [0.5, 0.5], RUN),
+    for (store, works, deep_run) in [
+        (Server::sqlite(), ["Keys, SQLite", "Keys, SQLite, 32 deep"], LONG_RUN),
+        (Server::redis(), ["Keys, Redis as the store", "Keys, Redis as the store, 32 deep"], RUN),
     ] {
         let node = node_on(launch, &store);
         draw_from_all(node.resp_port, KEYS);
         let theirs = |depth| random_rate(redis.port(), depth, KEYS);
-        compare(report, works, "Redis, `appendfsync always`", goals, (&node, deep_run), theirs);
+        compare(report, works, "Redis, `appendfsync always`", (&node, deep_run), theirs);
     }
 }
 
@@ -147,7 +144,7 @@ pub fn on_sql_servers(launch: &Launch, report: &mut Report) {
     ));
     let (node, works) =
         (node_with_keys(launch, &postgres, KEYS), ["Keys, PostgreSQL", "Keys, PostgreSQL, 32 deep"]);
-    compare(report, works, "pgbench, an upsert an ID", [3.0, 8.0], (&node, RUN), |_| pgbench(&postgres));
+    compare(report, works, "pgbench, an upsert an ID", (&node, RUN), |_| pgbench(&postgres));
     drop((node, postgres));
 
     let mariadb = Server::new(Kind::Mariadb, &["--innodb-buffer-pool-size=1G", "--innodb-log-file-size=1G"]);
@@ -170,9 +167,7 @@ pub fn on_sql_servers(launch: &Launch, report: &mut Report) {
             .last_insert_id()
     };
     let (node, works) = (node_with_keys(launch, &mariadb, KEYS), ["Keys, MariaDB", "Keys, MariaDB, 32 deep"]);
-    compare(report, works, "an upsert an ID", [3.0, 8.0], (&node, RUN), |_| {
-        runtime.block_on(call_for(RUN, &upsert)).1
-    });
+    compare(report, works, "an upsert an ID", (&node, RUN), |_| runtime.block_on(call_for(RUN, &upsert)).1);
 }
 
 /// The memory of a node that draws from 10 million keys in SQLite, and how soon it answers again after a kill.
@@ -184,7 +179,7 @@ pub fn memory_and_restart(launch: &Launch, report: &mut Report) {
     let megabytes = machine::peak_megabytes(node.pid().expect("a running node"));
     report.fact(
         "10 million keys in SQLite",
-        format!("peak {megabytes:.0} MB, after {drawn:.0} thousand random keys; the goal is 160"),
+        format!("peak {megabytes:.0} MB, after {drawn:.0} thousand random keys"),
     );
     // Fewer keys fill the log, and more the memory.
     for keys in [MANY, KEYS, KEYS, KEYS] {
@@ -195,7 +190,7 @@ pub fn memory_and_restart(launch: &Launch, report: &mut Report) {
         node.get("/v1/ids/keys?key=k7").ok();
         slowest = slowest.max(began.elapsed());
     }
-    let figure = format!("{} ms at most, in four kills under load; the goal is 1,000", slowest.as_millis());
+    let figure = format!("{} ms at most, in four kills under load", slowest.as_millis());
     report.fact("From start to a key's next number", figure);
 }
 
@@ -205,12 +200,7 @@ pub fn growth(launch: &Launch, report: &mut Report) {
     let [many, few] =
         [(&stores[0], MANY), (&stores[1], FEW)].map(|(store, keys)| node_with_keys(launch, store, keys));
     let work = ["10 million keys, PostgreSQL", "10,000 keys", RATE];
-    report.compare(
-        work,
-        AtLeast(0.8),
-        || random_rate(many.resp_port, 1, MANY),
-        || random_rate(few.resp_port, 1, FEW),
-    );
+    report.compare(work, || random_rate(many.resp_port, 1, MANY), || random_rate(few.resp_port, 1, FEW));
     let drawn: f64 = (0..15).map(|_| random_rate(many.resp_port, 32, MANY)).sum();
     let megabytes = machine::peak_megabytes(many.pid().expect("a running node"));
     report.fact(

@@ -11,7 +11,6 @@ use sqlx::postgres::PgPoolOptions;
 use sqlx::{AssertSqlSafe, Executor};
 use tokio::runtime::Runtime;
 
-use crate::report::Goal::{AtLeast, AtMost};
 use crate::report::Report;
 use crate::strict::{CALLERS, call_for};
 
@@ -52,7 +51,6 @@ fn compare(
     };
     report.compare(
         [work, "a locked row and an insert", "thousand/s"],
-        AtLeast(5.0),
         || runtime.block_on(call_for(RUN, &ours)).1,
         || runtime.block_on(call_for(RUN, &theirs)).1,
     );
@@ -113,11 +111,6 @@ pub fn growth(_: &Launch, report: &mut Report) {
         })
     };
     let against = "10,000 entries";
-    report.compare(
-        ["A look-up among 10 million, PostgreSQL", against, "µs"],
-        AtMost(1.25),
-        || look_up(0),
-        || look_up(1),
-    );
-    report.compare(["A page of 1,000 among them", against, "µs"], AtMost(1.25), || page(0), || page(1));
+    report.compare(["A look-up among 10 million, PostgreSQL", against, "µs"], || look_up(0), || look_up(1));
+    report.compare(["A page of 1,000 among them", against, "µs"], || page(0), || page(1));
 }

@@ -3,6 +3,7 @@
 //! Every comparison is the median of the ratios of interleaved runs, because a shared machine's
 //! speed drifts by more than the differences measured.
 
+mod bare;
 mod bulk;
 mod floods;
 mod growth;
@@ -23,12 +24,13 @@ use crate::report::Report;
 
 type Section = fn(&Launch, &mut Report);
 
-const SECTIONS: [(&str, Section); 22] = [
+const SECTIONS: [(&str, Section); 23] = [
     ("library", in_process::library),
     ("http", network::http),
     ("access", network::access),
     ("floods", floods::run),
     ("resp", network::resp),
+    ("bare", network::beside_bare),
     ("tail", network::tail),
     ("bulk", bulk::run),
     ("footprint", network::footprint),
@@ -50,6 +52,9 @@ const SECTIONS: [(&str, Section); 22] = [
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();
+    if let [bare::SERVE, kind, port] = Vec::from_iter(args.iter().map(String::as_str))[..] {
+        return bare::serve(kind, port);
+    }
     let names = SECTIONS.map(|(name, _)| name);
     let Some((binary, chosen)) =
         args.split_first().filter(|(_, chosen)| chosen.iter().all(|name| names.contains(&name.as_str())))
@@ -68,7 +73,4 @@ fn main() {
         section(&launch, &mut report);
     }
     print!("{}", report.tables());
-    if let Some(path) = std::env::var_os("CHART") {
-        std::fs::write(path, report.chart()).expect("a writable CHART");
-    }
 }

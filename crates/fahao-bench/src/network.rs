@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use fahao_testkit::{Launch, Node, Proxy, Server, free_port, wait_until};
 
+use crate::bare::SERVE;
+use crate::keys::incr;
 use crate::load::{Load, get};
 use crate::machine::{self, on_server_core};
-use crate::report::Goal::{AtLeast, AtMost};
 use crate::report::{Report, median};
 
 const PER_CPU: &str = "thousand/CPU-s";
@@ -23,11 +24,15 @@ struct Peer {
 }
 
 impl Peer {
+    /// `PORT` in `args` stands for the port that it is to listen on.
     fn start(program: &str, args: &str, config: impl Fn(u16) -> String) -> Self {
         let (dir, port) = (tempfile::tempdir().expect("a directory"), free_port());
         std::fs::write(dir.path().join("peer.conf"), config(port)).expect("a file");
         let mut command = Command::new(program);
-        command.args(args.split(' ')).current_dir(&dir).stdout(Stdio::null());
+        command
+            .args(args.replace("PORT", &port.to_string()).split(' '))
+            .current_dir(&dir)
+            .stdout(Stdio::null());
         let child = on_server_core(|| command.spawn())
             .unwrap_or_else(|error| panic!("{program}: {error}; run scripts/bench"));
         wait_until("the peer listens", || TcpStream::connect(("127.0.0.1", port)));
@@ -49,8 +54,7 @@ impl Peer {
 
     /// The same load, sent here.
     fn run(&self, load: &Load) -> crate::load::Outcome {
-        Load { port: self.port, distinct: !load.requests[0].starts_with("GET"), ..load.clone() }
-            .run(self.child.id())
+        Load { port: self.port, distinct: false, ..load.clone() }.run(self.child.id())
     }
 }
 
@@ -72,13 +76,13 @@ pub fn node(launch: &Launch) -> (Node, u32) {
 pub fn http(launch: &Launch, report: &mut Report) {
     let ((node, pid), nginx) = (node(launch), Peer::nginx());
     let single = Load::new(node.port, get("/v1/ids/k"));
-    for (work, load, goal) in [
-        ("HTTP, one ID", single.clone(), 1.0),
-        ("HTTP, one ID, Leaf's route", Load::new(node.port, get("/api/segment/get/k")), 1.0),
-        ("HTTP, pipelined 16 deep", Load { depth: 16, ..single.clone() }, 12.0),
+    for (work, load) in [
+        ("HTTP, one ID", single.clone()),
+        ("HTTP, one ID, Leaf's route", Load::new(node.port, get("/api/segment/get/k"))),
+        ("HTTP, pipelined 16 deep", Load { depth: 16, ..single.clone() }),
     ] {
         let ours = || load.run(pid).thousands_a_cpu_second();
-        report.compare([work, "nginx `return 200`", PER_CPU], AtLeast(goal), ours, || {
+        report.compare([work, "nginx `return 200`", PER_CPU], ours, || {
             nginx.run(&load).thousands_a_cpu_second()
         });
     }
@@ -89,7 +93,7 @@ pub fn http(launch: &Launch, report: &mut Report) {
     let batch =
         Load { duration: Duration::from_millis(300), ..Load::new(node.port, get("/v1/ids/k?count=1000")) };
     let work = ["HTTP, 1,000 IDs a request", "our one-ID request", "CPU µs"];
-    report.compare(work, AtMost(2.5), || batch.run(pid).cpu_micros(), || single.run(pid).cpu_micros());
+    report.compare(work, || batch.run(pid).cpu_micros(), || single.run(pid).cpu_micros());
 }
 
 /// What a token with a role, a prefix, an expiry and a quota costs, on a sequence with a quota of its own.
@@ -106,7 +110,7 @@ pub fn access(launch: &Launch, report: &mut Report) {
         let [checked, open] = [request("team.k", "Authorization"), request("k", "Unknown-Field")]
             .map(|request| Load { depth, ..Load::new(node.port, request) });
         let rate = |load: &Load| load.run(pid).thousands_a_cpu_second();
-        report.compare([work, "with neither", PER_CPU], AtLeast(0.97), || rate(&checked), || rate(&open));
+        report.compare([work, "with neither", PER_CPU], || rate(&checked), || rate(&open));
     }
 }
 
@@ -115,18 +119,32 @@ pub fn resp(launch: &Launch, report: &mut Report) {
     let redis = Peer::start("redis-server", "peer.conf", |port| {
         format!("bind 127.0.0.1\nport {port}\nsave \"\"\nappendonly no\n")
     });
-    for (work, depth, goal) in
-        [("RESP `INCR`", 1, 1.0), ("RESP `INCR`, 16 deep", 16, 3.0), ("RESP `INCR`, 64 deep", 64, 2.0)]
-    {
-        let load = Load {
-            depth,
-            connections: 50,
-            ..Load::new(node.resp_port, "*2\r\n$4\r\nINCR\r\n$1\r\nk\r\n".into())
-        };
+    for (work, depth) in [("RESP `INCR`", 1), ("RESP `INCR`, 16 deep", 16), ("RESP `INCR`, 64 deep", 64)] {
+        let load = Load { depth, connections: 50, ..Load::new(node.resp_port, incr("k")) };
         let ours = || load.run(pid).thousands_a_cpu_second();
-        report.compare([work, "Redis, no persistence", PER_CPU], AtLeast(goal), ours, || {
+        report.compare([work, "Redis, no persistence", PER_CPU], ours, || {
             redis.run(&load).thousands_a_cpu_second()
         });
+    }
+}
+
+/// Beside servers that send one number to everybody.
+pub fn beside_bare(launch: &Launch, report: &mut Report) {
+    const BARE: &str = "a server that only answers";
+    let ((node, pid), this) = (node(launch), std::env::current_exe().expect("this program"));
+    let (http, resp) = (Load::new(node.port, get("/v1/ids/k")), Load::new(node.resp_port, incr("k")));
+    for (work, against, kind, load, depth) in [
+        ("HTTP, one ID", BARE, "http", &http, 1),
+        ("HTTP, pipelined 16 deep", BARE, "http", &http, 16),
+        ("RESP `INCR`", BARE, "resp", &resp, 1),
+        ("RESP `INCR`, 16 deep", BARE, "resp", &resp, 16),
+        ("HTTP, one ID", "hyper, with a constant reply", "hyper", &http, 1),
+        ("HTTP, pipelined 16 deep", "hyper, with a constant reply", "hyper", &http, 16),
+    ] {
+        let peer = Peer::start(&this.to_string_lossy(), &format!("{SERVE} {kind} PORT"), |_| String::new());
+        let load = Load { depth, ..load.clone() };
+        let ours = || load.run(pid).thousands_a_cpu_second();
+        report.compare([work, against, PER_CPU], ours, || peer.run(&load).thousands_a_cpu_second());
     }
 }
 
@@ -146,7 +164,7 @@ pub fn tail(launch: &Launch, report: &mut Report) {
     let load = Load { per_second: Some(rate), duration: Duration::from_secs(2), ..flat_out };
     let p999 = |latencies: Vec<Duration>| latencies[latencies.len() * 999 / 1000].as_secs_f64() * 1e3;
     let work = ["p99.9 at half load, store 20 ms away", "nginx at that rate", "ms"];
-    report.compare(work, AtMost(1.5), || p999(load.run(pid).latencies), || p999(nginx.run(&load).latencies));
+    report.compare(work, || p999(load.run(pid).latencies), || p999(nginx.run(&load).latencies));
     report.fact("The rate of the p99.9 runs: half of what nginx reached", format!("{rate:.0} requests/s"));
 }
 

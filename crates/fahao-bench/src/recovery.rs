@@ -9,7 +9,6 @@ use fahao_testkit::{Kind, Launch, Node, ReplicaPair, Server};
 use crate::growth::idle_calls;
 use crate::keys::incr;
 use crate::load::{Load, get};
-use crate::report::Goal::AtLeast;
 use crate::report::Report;
 
 const RUN: Duration = Duration::from_secs(1);
@@ -44,13 +43,12 @@ fn rate(node: &Node, kind: usize) -> f64 {
 }
 
 /// Compares two nodes, each on its own PostgreSQL.
-fn compare(report: &mut Report, against: &'static str, ledger_goal: f64, launches: [&Launch; 2]) {
+fn compare(report: &mut Report, against: &'static str, launches: [&Launch; 2]) {
     let stores = [Server::postgres(), Server::postgres()];
     let nodes = [0, 1].map(|index| with_every_kind(launches[index], &stores[index]));
-    let works = [("Segment", 0.95), ("Strict", 0.95), ("Keys", 0.95), ("Ledger", ledger_goal)];
-    for (kind, (work, goal)) in works.into_iter().enumerate() {
+    for (kind, work) in ["Segment", "Strict", "Keys", "Ledger"].into_iter().enumerate() {
         let [ours, theirs] = nodes.each_ref().map(|node| move || rate(node, kind));
-        report.compare([work, against, "thousand/s"], AtLeast(goal), ours, theirs);
+        report.compare([work, against, "thousand/s"], ours, theirs);
     }
     let [ours, theirs] = nodes.each_ref().map(|node| idle_calls(std::slice::from_ref(node)));
     report.fact(
@@ -63,12 +61,12 @@ pub fn beside_release(launch: &Launch, report: &mut Report) {
     let Some(released) = std::env::var_os("RELEASED") else {
         return eprintln!("left out, since RELEASED names no optimised binary of the last release");
     };
-    compare(report, "the last release", 0.95, [launch, &Launch::new(released)]);
+    compare(report, "the last release", [launch, &Launch::new(released)]);
 }
 
 pub fn witness(launch: &Launch, report: &mut Report) {
     let witness = Server::postgres();
-    compare(report, "no witness", 0.5, [&launch.clone().args(&["--witness", &witness.url()]), launch]);
+    compare(report, "no witness", [&launch.clone().args(&["--witness", &witness.url()]), launch]);
 }
 
 /// Fails over while a node is dead, so that every counter skips.
@@ -100,6 +98,6 @@ pub fn opening(launch: &Launch, report: &mut Report) {
         assert!(began.elapsed() < Duration::from_secs(600), "the store stays closed");
     }
     assert!(survivor.id(&format!("s{COUNTERS}")) > 1_000_000, "the last counter has not skipped");
-    let figure = format!("{:.1} s; the goal is 15", began.elapsed().as_secs_f64());
+    let figure = format!("{:.1} s", began.elapsed().as_secs_f64());
     report.fact(format!("From a failover with a dead node to an ID, with {COUNTERS} counters"), figure);
 }

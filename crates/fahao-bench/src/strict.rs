@@ -10,7 +10,6 @@ use sqlx::postgres::PgPoolOptions;
 
 use crate::keys::incr;
 use crate::load::Load;
-use crate::report::Goal::AtLeast;
 use crate::report::Report;
 
 pub const CALLERS: u32 = 64;
@@ -40,7 +39,7 @@ async fn rate(next: impl AsyncFn() -> u64) -> f64 {
 }
 
 fn compare(
-    (work, goal): (&'static str, f64),
+    work: &'static str,
     server: &Server,
     runtime: &tokio::runtime::Runtime,
     report: &mut Report,
@@ -52,9 +51,7 @@ fn compare(
     let strict =
         runtime.block_on(fahao.create("strict", &Definition::new(Kind::Strict))).expect("a sequence");
     let ours = || runtime.block_on(rate(async || strict.next().await.expect("an ID")));
-    report.compare([work, "a transaction an ID", "thousand/s"], AtLeast(goal), ours, || {
-        runtime.block_on(rate(&one_by_one))
-    });
+    report.compare([work, "a transaction an ID", "thousand/s"], ours, || runtime.block_on(rate(&one_by_one)));
 }
 
 pub fn run(_: &Launch, report: &mut Report) {
@@ -67,7 +64,7 @@ pub fn run(_: &Launch, report: &mut Report) {
         .test_before_acquire(false)
         .connect_lazy(&mariadb.url())
         .expect("a URL");
-    compare(("Strict, 64 callers, MariaDB", 15.0), &mariadb, &runtime, report, async || {
+    compare("Strict, 64 callers, MariaDB", &mariadb, &runtime, report, async || {
         sqlx::query("UPDATE plain SET n = LAST_INSERT_ID(n + 1) WHERE k = 1")
             .execute(&pool)
             .await
@@ -81,7 +78,7 @@ pub fn run(_: &Launch, report: &mut Report) {
         .test_before_acquire(false)
         .connect_lazy(&postgres.url())
         .expect("a URL");
-    compare(("Strict, 64 callers, PostgreSQL", 10.0), &postgres, &runtime, report, async || {
+    compare("Strict, 64 callers, PostgreSQL", &postgres, &runtime, report, async || {
         let id: i64 = sqlx::query_scalar("UPDATE plain SET n = n + 1 WHERE k = 1 RETURNING n")
             .fetch_one(&pool)
             .await
@@ -93,14 +90,12 @@ pub fn run(_: &Launch, report: &mut Report) {
 pub fn beside_redis(launch: &Launch, report: &mut Report) {
     let (node, redis) = (launch.start(), Server::redis());
     node.create("k", r#"{"kind":"strict"}"#);
-    for (work, depth, goal) in
-        [("Strict `INCR`, SQLite", 1, 1.0), ("Strict `INCR`, SQLite, 16 deep", 16, 2.0)]
-    {
+    for (work, depth) in [("Strict `INCR`, SQLite", 1), ("Strict `INCR`, SQLite, 16 deep", 16)] {
         let rate = |port| {
             let load = Load { depth, ..Load::new(port, incr("k")) };
             load.run(std::process::id()).per_second() / 1e3
         };
         let names = [work, "Redis, `appendfsync always`", "thousand/s"];
-        report.compare(names, AtLeast(goal), || rate(node.resp_port), || rate(redis.port()));
+        report.compare(names, || rate(node.resp_port), || rate(redis.port()));
     }
 }

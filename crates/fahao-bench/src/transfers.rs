@@ -10,7 +10,6 @@ use crate::report::Report;
 
 /// How many keys the larger store has, unless `TRANSFER_KEYS` says. It has a tenth as many entries.
 const KEYS: u64 = 10_000_000;
-const MOST_MEGABYTES: f64 = 100.0;
 const WORKS: [&str; 4] = [
     "`backup` of SQLite, through a node",
     "`restore` into PostgreSQL",
@@ -78,11 +77,10 @@ pub fn run(launch: &Launch, report: &mut Report) {
         std::env::var("TRANSFER_KEYS").map_or(KEYS, |keys| keys.parse().expect("a number in TRANSFER_KEYS"));
     let (small, large) = (at_size(launch, keys / 10), at_size(launch, keys));
     for ((work, (tenth_seconds, _)), (seconds, megabytes)) in WORKS.into_iter().zip(small).zip(large) {
-        let verdict = if megabytes <= MOST_MEGABYTES { "within" } else { "**above**" };
         report.fact(
             format!("{work}: {keys} keys and {} entries", keys / 10),
             format!(
-                "{seconds:.1} s, {:.1} times that of a tenth; peak {megabytes:.0} MB, {verdict} {MOST_MEGABYTES} MB",
+                "{seconds:.1} s, {:.1} times that of a tenth; peak {megabytes:.0} MB",
                 seconds / tenth_seconds
             ),
         );

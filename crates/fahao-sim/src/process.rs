@@ -10,7 +10,9 @@ use fahao_core::protocol::advance::Advance;
 use fahao_core::protocol::keyed::{Command, Expiry};
 use fahao_core::range::WireRange;
 use fahao_core::{Code, Error, Result};
-use fahao_node::{Counted, KeyReply, MemberView, Node, NodeView, RecoveryView, Reopening, Status};
+use fahao_node::{
+    Counted, KeyReply, MemberView, Node, NodeView, RecoveryView, Reopening, Status, Transaction,
+};
 use fahao_runtime::Engine;
 
 use crate::life::Life;
@@ -63,13 +65,45 @@ impl Process {
 
     /// Runs a command on a key. The judge takes any expiry within a day for the key's end.
     pub async fn command(&self, name: &str, key: &str, command: Command) -> Result<KeyReply> {
+        self.judged_command(name, key, command, async {
+            let asks = vec![(KeyName::new(0, key.as_bytes())?, command)];
+            self.node.generators.open(name).await?.command_keys(asks).await.remove(0)
+        })
+        .await
+    }
+
+    /// The same in a transaction, perhaps on a `field`. The judge does not know that a field ends with its hash.
+    pub async fn transact(
+        &self,
+        name: &str,
+        key: &str,
+        field: Option<&'static str>,
+        command: Command,
+    ) -> Result<KeyReply> {
+        let judged_as = field.map_or(key.into(), |field| format!("{key}/{field}"));
+        self.judged_command(name, &judged_as, command, async {
+            let named = (self.node.generators.open(name).await?, KeyName::new(0, key.as_bytes())?);
+            let work = move |transaction: &mut Transaction, named: &_| {
+                transaction.command(named, field.map(str::as_bytes), command)
+            };
+            self.node.generators.transact_for(named, work).await
+        })
+        .await
+    }
+
+    async fn judged_command(
+        &self,
+        name: &str,
+        key: &str,
+        command: Command,
+        reply: impl Future<Output = Result<KeyReply>>,
+    ) -> Result<KeyReply> {
         let (judge, who) = (&self.life.judge, self.life.who);
         Self::outcome(&self.life, async {
             let is_far =
                 matches!(command, Command::Expire(Expiry::In(ttl_ms), _) if ttl_ms >= DAY.cast_signed());
             let opening = judge.key_book(name, key, |book| book.begin(command.can_remove() && !is_far));
-            let asks = vec![(KeyName::new(0, key.as_bytes())?, command)];
-            let reply = self.node.generators.open(name).await?.command_keys(asks).await.remove(0)?;
+            let reply = reply.await?;
             judge.note(format_args!("{who} answers {command:?} on {key} with {}", reply.last));
             judge.count(|tally| tally.ids += command.count());
             let outcome = (reply.last, !judge.limits().has_two_sides);

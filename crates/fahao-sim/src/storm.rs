@@ -145,6 +145,10 @@ impl Storm {
     async fn draw(&self, process: &Process, count: u64) -> Result<u64> {
         let dice = &self.judge.dice;
         match &self.scenario.series[..] {
+            [] if self.scenario.is_keyed && dice.one_in(4) => process
+                .transact(NAME, dice.pick(KEYS), None, Command::Add(count))
+                .await
+                .map(|reply| reply.last),
             [] if self.scenario.is_keyed => process.add(NAME, dice.pick(KEYS), count).await,
             [] => process.draw(NAME, count).await.map(|ids| ids.last().copied().unwrap_or(0)),
             series => {

@@ -71,3 +71,9 @@ pub fn under_load<T: Sync, R: Send>(
         before.into_iter().chain(load.join().unwrap()).flatten().collect()
     })
 }
+
+#[allow(dead_code, reason = "only the tests of releases need it")]
+#[track_caller]
+pub fn assert_no_error(log: &str) {
+    assert!(!log.contains("ERROR"), "{log}");
+}

@@ -271,6 +271,41 @@ fn ended_keys_are_swept_and_start_over_without_an_alarm() {
     });
 }
 
+async fn next_of_field(process: &Process, key: &str) -> u64 {
+    process.transact(IDS, key, Some("f"), Command::Add(1)).await.unwrap().last
+}
+
+#[test]
+fn the_fields_of_a_hash_are_swept_after_it_and_no_others() {
+    script(async |cluster| {
+        let ([first, second], _) = pair(cluster, EXPIRING).await;
+        for key in ["kept", "deleted"] {
+            next_of_field(&first, key).await;
+        }
+        second.command(IDS, "deleted", Command::Delete).await.unwrap();
+        assert_eq!(cluster.main.key_rows(), 5);
+        sleep(20 * MINUTE).await;
+        assert_eq!((cluster.main.key_rows(), next_of_field(&second, "kept").await), (3, 2));
+    });
+}
+
+#[test]
+fn a_field_is_put_back_by_its_node_and_skips_without_it() {
+    for (is_killed, expected) in [(false, 3), (true, 1001)] {
+        script(async |cluster| {
+            let ([first, second], replica) = pair(cluster, EXPIRING).await;
+            for _ in 0..2 {
+                next_of_field(&first, "hash").await;
+            }
+            if is_killed {
+                first.kill();
+            }
+            fail_over(cluster, replica).await;
+            assert_eq!(next_of_field(&second, "hash").await, expected);
+        });
+    }
+}
+
 #[test]
 fn a_swept_period_is_not_begun_again_by_a_node_whose_clock_is_behind() {
     script(async |cluster| {

@@ -6,8 +6,7 @@ mod ledgers;
 use fahao_testkit::{Kind, Node, wait_until};
 use serde_json::Value;
 
-use crate::assert_no_error;
-use crate::common::in_parallel;
+use crate::common::{assert_no_error, in_parallel};
 use crate::fixture::Fixture;
 
 const FIRST: &str = "3020caa";

@@ -1,4 +1,4 @@
-//! The released binary at a path of its own, where the current one can take its place.
+//! A released binary at a path of its own, where the current one can take its place.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use fahao_testkit::Launch;
 use tempfile::TempDir;
 
-use crate::{CURRENT, released_binary};
+use crate::released_binary;
 
 /// It is made of hard links, since a fresh copy cannot be run while another thread's child has it open.
 pub struct Installed(TempDir);
 
 impl Installed {
-    pub fn released() -> Self {
+    pub fn of(release: &str) -> Self {
         let installed = Self(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
-        fs::hard_link(released_binary(), installed.binary()).unwrap();
+        fs::hard_link(released_binary(release), installed.binary()).unwrap();
         installed
     }
 
@@ -25,7 +25,7 @@ impl Installed {
     /// Nodes run the current binary from their next start.
     pub fn upgrade(&self) {
         fs::remove_file(self.binary()).unwrap();
-        fs::hard_link(CURRENT, self.binary()).unwrap();
+        fs::hard_link(env!("CARGO_BIN_EXE_fahao"), self.binary()).unwrap();
     }
 
     fn binary(&self) -> PathBuf {

@@ -137,7 +137,7 @@ impl Traffic {
 }
 
 fn upgrades(server: Server) {
-    let installed = Installed::released();
+    let installed = Installed::of(crate::LAST_RELEASE);
     let released = installed.launch().store(&server.url());
     let (first, second, new) =
         (&released.start(), &released.start(), &launch().store(&server.url()).prepare());

@@ -2,15 +2,16 @@
 
 use fahao_testkit::Node;
 
+use crate::common::assert_no_error;
 use crate::installed::Installed;
-use crate::{SEQUENCES, assert_no_error, assert_no_repeat, draw};
+use crate::{LAST_RELEASE, SEQUENCES, assert_no_repeat, draw};
 
 fn draw_all(node: &Node) -> Vec<String> {
     SEQUENCES.iter().flat_map(|(kind, _)| draw(node, &format!("old-{kind}"))).collect()
 }
 
 fn upgrade_after(end: fn(&Node)) {
-    let installed = Installed::released();
+    let installed = Installed::of(LAST_RELEASE);
     let node = installed.launch().start();
     for (kind, definition) in SEQUENCES {
         node.create(&format!("old-{kind}"), definition);
