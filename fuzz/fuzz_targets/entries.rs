@@ -41,9 +41,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let entry = serde_json::json!({"ref": text, "key": text, "id": "A-1", "number": "1", "state": "issued", "time": ""});
     match read(&spreadsheet::lines(&[serde_json::from_value(entry).unwrap()], true)) {
         Ok(claims) => assert_eq!([&claims[0].reference, &claims[0].key], [&Some(text.into()); 2]),
-        Err(error) => {
-            let is_like_rows = text.contains(['\r', '\n']) && text.contains(',');
-            assert!(is_like_rows || spreadsheet::damage(text.trim()).is_some(), "{text:?}: {error}");
-        }
+        Err(error) => assert!(spreadsheet::damage(text.trim()).is_some(), "{text:?}: {error}"),
     }
 });

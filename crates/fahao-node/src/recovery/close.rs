@@ -54,7 +54,7 @@ impl Found {
         let changed = || {
             error!(
                 Overloaded,
-                "another node has changed the term of store {:?} meanwhile; run this again", link.name
+                "another node has closed or opened store {:?} meanwhile; run this again", link.name
             )
         };
         self.version = link.write(META, TERM, Some(self.version), &term).await?.ok_or_else(changed)?;

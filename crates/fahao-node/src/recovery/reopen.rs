@@ -105,7 +105,7 @@ impl Keeper {
         if !self.write_term(&mut read, term).await? {
             refuse!(
                 Overloaded,
-                "another node has changed the term of store {:?} meanwhile; run this again",
+                "another node has closed or opened store {:?} meanwhile; run this again",
                 link.name
             );
         }

@@ -49,7 +49,7 @@ impl Keeper {
         if !is_changed {
             refuse!(
                 Overloaded,
-                "another node has changed the term of store {:?} meanwhile; run this again",
+                "another node has closed or opened store {:?} meanwhile; run this again",
                 link.name
             );
         }

@@ -22,7 +22,7 @@ const NEWS_MS: i64 = 3_600_000;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum NodeState {
-    /// It beats.
+    /// It is in touch with its store.
     Up,
     /// It has stopped beating without a word.
     Silent,
@@ -30,7 +30,7 @@ pub enum NodeState {
     Left,
 }
 
-/// A server or an embedded library, as a roster has it.
+/// A server or an embedded library, as its store knows it.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct MemberView {
@@ -48,7 +48,7 @@ pub struct MemberView {
     pub version: String,
     /// When it started.
     pub started: String,
-    /// When it last beat.
+    /// When it was last heard from.
     pub last_seen: String,
     /// The IDs that it issues a second, of the sequences that the caller may see.
     pub rate: f64,

@@ -166,7 +166,10 @@ fn a_generator_repeats_no_id_from_a_key_that_holds_its_last_or_was_skipped() {
         |key: &str| eval::<u64>(&mut connection, BLOCK, &[key, &format!("{{{key}}}:allocation")]);
     assert_eq!(["old", "old", "new", "new"].map(|key| first_of_block(key).unwrap()), [5001, 5011, 1, 11]);
     node.run(&["sequence", "advance", "redis", "--by", "7000"]);
-    assert_eq!(["unseen", "unseen"].map(|key| first_of_block(key).unwrap()), [7001, 7011]);
+    assert_eq!(["unseen", "unseen"].map(|key| first_of_block(key).unwrap()), [7011, 7021]);
+    let keys = ["begun", "{begun}:allocation"];
+    eval::<()>(&mut connection, "redis.call('SETNX', KEYS[1], 100)", &keys).unwrap();
+    assert_eq!(eval(&mut connection, BLOCK, &keys), Ok(7001));
 }
 
 #[test]
@@ -174,22 +177,22 @@ fn after_a_skip_nobody_takes_a_new_key_for_one() {
     let node = node();
     let mut connection = connect(node.resp_port);
     node.run(&["sequence", "advance", "redis", "--by", "7000"]);
+    let or_else = |first: &str| format!("if {first} return 1 end return r('INCR', k)");
+    let in_hash = |first: &str| format!("if {first} return 1 end return r('HINCRBY', k, 'f', 1)");
     let scripts = [
-        ("local n = (r('GET', k) or 0) + 1 r('SET', k, n, 'KEEPTTL') return n", [7001, 7002]),
-        (
-            "if r('EXISTS', k) == 0 then r('SET', k, 1, 'EX', 900) return 1 end return r('INCR', k)",
-            [7001, 7002],
-        ),
-        ("if r('SETNX', k, 1) == 1 then return 1 end return r('INCR', k)", [7001, 7002]),
-        ("if r('HSETNX', k, 'f', 1) == 1 then return 1 end return r('HINCRBY', k, 'f', 1)", [7001, 7002]),
-        (
-            "if r('TTL', k) == -2 then r('HINCRBY', k, 'f', 1) r('EXPIRE', k, 900) return 1 end return r('HINCRBY', k, 'f', 1)",
-            [7001, 7002],
-        ),
-        ("local n = r('GET', k) or 0 r('SET', k, n + 9000) return n + 1", [9001, 18_001]),
-        ("if not r('GET', k) then r('SET', k, 50000) end return r('INCR', k)", [50_001, 50_002]),
-        ("r('SET', k, 0, 'NX') return r('INCR', k)", [7001, 7002]),
-        ("return r('EXISTS', k)", [0, 0]),
+        ("local n = (r('GET', k) or 0) + 1 r('SET', k, n) return n".into(), [7001, 7002]),
+        (or_else("r('EXISTS', k) == 0 then r('SET', k, 1, 'EX', 900)"), [7001, 7002]),
+        (or_else("r('SETNX', k, 1) == 1 then"), [7001, 7002]),
+        (or_else("r('SETNX', k, 0) == 1 then r('INCR', k)"), [7002, 7003]),
+        (or_else("r('SETNX', k, 9000) == 1 then"), [9001, 9002]),
+        (or_else("r('PERSIST', k) + r('EXISTS', k) == 0 then r('INCRBY', k, 50000)"), [57_001, 57_002]),
+        (in_hash("r('HSETNX', k, 'f', 1) == 1 then"), [7001, 7002]),
+        (in_hash("r('TTL', k) == -2 then r('HINCRBY', k, 'f', 1) r('EXPIRE', k, 900)"), [7002, 7003]),
+        (in_hash("r('HEXISTS', k, 'a') == 0 then r('HSET', k, 'a', 1, 'f', 90000)"), [90_001, 90_002]),
+        ("local n = r('GET', k) or 0 r('SET', k, n + 9000) return n + 1".into(), [9001, 18_001]),
+        ("r('DEL', k) r('SET', k, 1) return r('INCR', k)".into(), [7001, 7001]),
+        ("return r('INCR', k)".into(), [7001, 7002]),
+        ("return r('EXISTS', k)".into(), [0, 0]),
     ];
     for (number, (script, expected)) in scripts.into_iter().enumerate() {
         let (script, key) = (format!("local r, k = redis.call, KEYS[1] {script}"), number.to_string());
@@ -201,8 +204,8 @@ fn after_a_skip_nobody_takes_a_new_key_for_one() {
         let ttl: i64 = cmd("TTL").arg(key).query(&mut connection).unwrap();
         assert_eq!(ttl > 0, script.contains("900)"), "{script}");
     }
-    assert_contains(&send(&node, "MULTI; GET both; INCRBY both 10; EXEC"), "*2\r\n$4\r\n7000\r\n:7010\r\n");
-    assert_eq!(send(&node, "SETNX plain 1; INCR plain"), ":0\r\n:7001\r\n");
+    assert_contains(&send(&node, "MULTI; GET both; INCRBY both 10; EXEC"), "*2\r\n$4\r\n7010\r\n:7020\r\n");
+    assert_eq!(send(&node, "SETNX plain 7000; INCR plain"), ":0\r\n:7001\r\n");
     assert_contains(&send(&node, "SET set 1"), "stands at 7000");
     assert_eq!(send(&node, "INCR set"), ":7001\r\n");
 }

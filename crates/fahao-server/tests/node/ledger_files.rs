@@ -49,6 +49,7 @@ fn a_file_gives_the_same_entries_however_it_was_saved() {
     let files: Vec<(Vec<u8>, &[&str])> = vec![
         (format!("\u{feff}{}", parted_by(";").replace('\n', "\r\n")).into(), &[]),
         (parted_by(", ").into(), &[]),
+        (CLEAN.replace("Elm", "\"Elm \"\"&\"\" Co\n1, High St, Leeds, UK\"").into(), &[]),
         (CLEAN.replace('\n', "\r").into(), &[]),
         (wide, &[]),
         (encoding_rs::GBK.encode(CLEAN).0.into(), &["--encoding", "gbk"]),
@@ -97,7 +98,7 @@ fn a_refusal_names_the_line_and_the_cause_and_nothing_is_written() {
             "line 2: \"3100450000000010000\" has only zeros",
         ),
         (CLEAN.replace("Elm", "\"27 inch"), "line 3 opens a quote that takes in the next row"),
-        (CLEAN.replace("Elm", "\"27 inch").replace("Ash", "15\""), "line 3 opens a quote"),
+        (CLEAN.replace("Elm", "\"27 inch").replace("Ash", "\"Ash\""), "line 3 opens a quote"),
         (with_dates(["15/03/26", "20/04/26", "04/01/27"]), "is ambiguous"),
         (CLEAN.replace("order-3", "order-1"), "line 4: \"INV-003\" has the same reference as line 2"),
         (CLEAN.replace("INV-003", "INV-001"), "line 4: \"INV-001\" has the same number as line 2"),

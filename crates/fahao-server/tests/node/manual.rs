@@ -15,7 +15,8 @@ fn pages() -> Vec<(PathBuf, String)> {
         let pages = paths.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
         some(&format!("page in {}", dir.display()), pages)
     };
-    let folders = ["", "docs", "docs/internals", "docs/zh"].map(|folder| Path::new(ROOT).join(folder));
+    let folders =
+        ["", "docs", "docs/internals", "docs/zh", "clients/java"].map(|folder| Path::new(ROOT).join(folder));
     let paths = folders.into_iter().flat_map(pages_in);
     paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
@@ -121,13 +122,27 @@ fn every_command_parses() {
 
 #[test]
 fn every_link_leads_somewhere() {
+    let anchor = |heading: &str| {
+        let kept = heading
+            .trim_start_matches('#')
+            .trim()
+            .chars()
+            .filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
     let pages = pages();
     let links = pages.iter().flat_map(|(path, page)| {
-        let targets = page.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        targets.filter(|link| !link.is_empty() && !link.contains("://")).map(move |link| (path, link))
+        let targets = page.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        targets.filter(|link| !link.contains("://")).map(move |link| (path, link))
     });
     for (path, link) in some("link to a file", links) {
-        assert!(path.parent().unwrap().join(link).exists(), "{}: {link}", path.display());
+        let (file, place) = link.split_once('#').unwrap_or((link, ""));
+        let target = if file.is_empty() { path.clone() } else { path.parent().unwrap().join(file) };
+        let has_place =
+            |page: String| page.lines().any(|line| line.starts_with('#') && anchor(line) == place);
+        let leads =
+            target.exists() && (place.is_empty() || std::fs::read_to_string(target).is_ok_and(has_place));
+        assert!(leads, "{}: {link}", path.display());
     }
 }
 

@@ -5,13 +5,13 @@
 //! A hash is its key's own row, which has the expiry, and a row for each field. A field exists while it has the
 //! generation of a living hash, so that all of them end at once.
 //!
-//! Work that finds no key takes its first number for 1. Where that is wrong, as after a skip, the work is taken back,
-//! and done again with the key there.
+//! Work that finds no key takes its first number for 1. Where that is wrong, as after a skip, the work is done again.
+//! Only the keys that it has created stay from the first time, since it may have given them a start of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::settle::{at_once, wrong_kind};
-use super::{Answer, Bounds, Command, Expiry, Only, When};
+use super::{Answer, Bounds, Command, Only};
 use crate::Result;
 use crate::counter::COUNTER_END;
 use crate::keys::{KeyName, KeyRow};
@@ -27,16 +27,6 @@ pub struct Touched {
     pub raised: u64,
     /// and how many IDs of that were drawn.
     pub drawn: u64,
-    /// If the present work has counted it from 1 and should not have: the highest number that it set, or 0.
-    miscounted: Option<u64>,
-}
-
-/// A key that has to be there before some work is done again.
-#[derive(Debug)]
-pub struct Miscounted {
-    name: KeyName,
-    last: u64,
-    expiry: Expiry,
 }
 
 impl Touched {
@@ -56,15 +46,17 @@ pub struct Desk {
     touched: BTreeMap<KeyName, Touched>,
     /// Each key as it was before a change.
     changes: Vec<(KeyName, Touched)>,
-    /// The keys that the present work has found absent, although they begin above 1.
+    /// The keys that the present work has found absent, although they begin above 1,
     missed: BTreeSet<KeyName>,
+    /// and those that it may have counted from 1.
+    miscounted: BTreeSet<KeyName>,
 }
 
 impl Desk {
     /// A desk with nothing read.
     pub fn new(bounds: Bounds) -> Self {
-        let (now_ms, read, touched, changes, missed) = Default::default();
-        Self { bounds, now_ms, read, touched, changes, missed }
+        let (now_ms, read, touched, changes, missed, miscounted) = Default::default();
+        Self { bounds, now_ms, read, touched, changes, missed, miscounted }
     }
 
     /// Takes in `rows` that were read at `now_ms`, and forgets all work, which has to be done again.
@@ -111,9 +103,9 @@ impl Desk {
     /// Does `command` to `key`.
     pub fn command(&mut self, key: &KeyName, command: Command) -> Result<Answer> {
         let found = self.row(key);
+        self.check_count(key, key, found, command);
         let (answer, changed) = at_once(key, found, command, &self.bounds, self.now_ms)?;
         changed.inspect(|(row, raised)| self.put(key, *row, *raised, command.count()));
-        self.check_count(key, key, command, &answer);
         Ok(answer)
     }
 
@@ -129,6 +121,7 @@ impl Desk {
             false => KeyRow { expires_ms: 1, ..row },
         };
         let found = self.row(&name).map(as_seen);
+        self.check_count(key, &name, found, command);
         let (answer, changed) = at_once(&name, found, command, &self.bounds, self.now_ms)?;
         if let Some((row, raised)) = changed {
             let head = head.unwrap_or_else(|| {
@@ -140,53 +133,63 @@ impl Desk {
             });
             self.put(&name, KeyRow { generation: head.generation, ..row }, raised, command.count());
         }
-        self.check_count(key, &name, command, &answer);
         Ok(answer)
     }
 
-    /// Notes whether `command` has counted from 1 in vain. `name` is `key` itself, or a field of it.
-    fn check_count(&mut self, key: &KeyName, name: &KeyName, command: Command, answer: &Answer) {
-        let is_absent_above =
-            |last: u64| answer.before.is_none() && answer.next > self.bounds.zero + last + 1;
-        let was_missed = self.missed.contains(key) || self.missed.contains(name);
-        let last = match command {
-            Command::Read if is_absent_above(0) => {
-                self.missed.insert(name.clone());
-                return;
-            }
-            Command::Add(_) if was_missed => 0,
-            Command::Set(last @ 1.., ..) if answer.is_done && (was_missed || is_absent_above(last)) => last,
-            _ => return,
-        };
-        if let Some(touched) = self.touched.get_mut(name) {
-            touched.miscounted = touched.miscounted.max(Some(last));
+    /// Notes whether `command` may count from 1 in vain. `name` is `key` itself, or a field of it.
+    fn check_count(&mut self, key: &KeyName, name: &KeyName, found: Option<KeyRow>, command: Command) {
+        let read = at_once(name, found, Command::Read, &self.bounds, self.now_ms).ok();
+        let first = read
+            .filter(|(read, _)| read.before.is_none())
+            .map_or(0, |(read, _)| read.next - self.bounds.zero);
+        let tells_absence = !matches!(command, Command::Add(_) | Command::Set(_, Only::Any, _));
+        if first > 1 && tells_absence {
+            self.missed.insert(name.clone());
         }
+        let was_missed = self.missed.contains(key) || self.missed.contains(name);
+        let is_miscounted = match command {
+            Command::Add(_) => was_missed,
+            Command::Set(last @ 1.., ..) => was_missed || last < first,
+            _ => false,
+        };
+        self.miscounted.extend(is_miscounted.then(|| name.clone()));
     }
 
-    /// Ends the work that began at `mark`. If this returns any keys, undo that, [create](Self::create) them, and do it again.
-    pub fn end_work(&mut self, mark: usize) -> Vec<Miscounted> {
+    /// Begins one caller's work, and returns its mark.
+    pub fn begin_work(&mut self) -> usize {
         self.missed.clear();
-        let miscounted = |(name, _): &(KeyName, Touched)| {
-            let last = self.touched.get_mut(name)?.miscounted.take()?;
-            let key = name.in_hash().map_or_else(|| name.clone(), |(hash, _)| hash);
-            let row =
-                self.touched.get(&key)?.row.filter(|row| row.is_live(self.now_ms) && row.expires_ms != 0);
-            let expiry = row.map_or(Expiry::Keep, |row| Expiry::At(row.expires_ms));
-            Some(Miscounted { name: name.clone(), last, expiry })
-        };
-        self.changes[mark..].iter().filter_map(miscounted).collect()
+        self.miscounted.clear();
+        self.mark()
     }
 
-    /// Makes a key stand just before its first number, or where the work set it. It ends when the work would have it end.
-    pub fn create(&mut self, Miscounted { name, last, expiry }: Miscounted) {
-        let mark = self.mark();
-        _ = match name.in_hash() {
-            None => self.command(&name, Command::Set(last, Only::Absent, expiry)),
-            Some((hash, field)) => self
-                .command_field(&hash, field, Command::Set(last, Only::Absent, Expiry::Keep))
-                .and_then(|_| self.command(&hash, Command::Expire(expiry, When::default()))),
+    /// Whether the work since `mark` has to be done again, after [`keep_created`](Self::keep_created).
+    pub fn has_miscounted(&self, mark: usize) -> bool {
+        !self.miscounted.is_empty()
+            && self.created(mark).iter().any(|(name, _)| self.miscounted.contains(name))
+    }
+
+    /// Takes back the work since `mark`, but for the keys that it has created. Their numbers so far are a gap.
+    pub fn keep_created(&mut self, mark: usize) {
+        let created = self.created(mark);
+        self.undo(mark);
+        self.touched
+            .extend(created.into_iter().map(|(name, touched)| (name, Touched { drawn: 0, ..touched })));
+    }
+
+    /// The keys and fields that exist now, and did not at `mark`.
+    fn created(&self, mark: usize) -> Vec<(KeyName, Touched)> {
+        let earlier: BTreeMap<_, _> =
+            self.changes[mark..].iter().rev().map(|(name, then)| (name, then)).collect();
+        let now = |name: &KeyName| self.touched.get(name)?.row;
+        let then = |name: &KeyName| earlier.get(name).map_or_else(|| now(name), |then| then.row);
+        let exists = |name: &KeyName, row_of: &dyn Fn(&KeyName) -> Option<KeyRow>| {
+            let generation =
+                |name| row_of(name).filter(|row| row.is_live(self.now_ms)).map(|row| row.generation);
+            let hash = name.in_hash().map(|(hash, _)| hash);
+            generation(name).is_some() && generation(name) == generation(hash.as_ref().unwrap_or(name))
         };
-        self.end_work(mark);
+        let is_new = |name: &&KeyName| exists(name, &now) && !exists(name, &then);
+        earlier.keys().copied().filter(is_new).map(|name| (name.clone(), self.touched[name])).collect()
     }
 
     /// One that the key has never had, even if its row was swept since.
@@ -202,7 +205,10 @@ impl Desk {
         let holds_last =
             |row: &KeyRow, now_ms| row.is_live(now_ms) && row.generation < KeyRow::DATED_GENERATIONS;
         if self.row(key).is_some_and(|row| holds_last(&row, self.now_ms)) {
-            if !is_new {
+            // A new one may stand just below a skip.
+            let floor = self.bounds.addition.floor;
+            if !is_new || (floor > self.bounds.zero + 1 && self.row(key).is_some_and(|row| row.next <= floor))
+            {
                 self.command(key, Command::Add(1))?;
             }
             let row = self.row(key).unwrap_or_default();

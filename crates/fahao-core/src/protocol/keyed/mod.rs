@@ -11,7 +11,7 @@ mod settle;
 mod way_back;
 
 pub use self::command::{Answer, Command, Expiry, Only, Standing, When};
-pub use self::desk::{Desk, Miscounted, Touched};
+pub use self::desk::{Desk, Touched};
 pub use self::footing::{Footing, Opening};
 pub use self::settle::{Settled, is_wrong_kind, settle, wrong_kind};
 pub use self::way_back::{Survey, WayBack};

@@ -131,7 +131,7 @@ impl Draft<'_> {
     /// Whoever sets a new key may take that number for an ID. So if keys begin above it, the key has to be there already.
     fn create_if_passed(&mut self, command: Command) -> Result<()> {
         if let Command::Set(last @ 1.., Only::Any | Only::Absent, expiry) = command
-            && self.value(last)? + 1 < self.next()
+            && self.value(last)? < self.next()
         {
             self.apply(Command::Set(0, Only::Absent, expiry))?;
         }

@@ -80,17 +80,12 @@ impl Transaction {
     /// Does one caller's `work`, and again while it counts keys from 1 that begin higher. Returns false if that has no end.
     fn run(&mut self, work: &mut Work) -> bool {
         for _ in 0..MOST_ROUNDS {
-            let marks: Vec<_> = self.desks.iter().map(Desk::mark).collect();
+            let marks: Vec<_> = self.desks.iter_mut().map(Desk::begin_work).collect();
             work(self);
-            let ends = self.desks.iter_mut().zip(&marks).map(|(desk, mark)| desk.end_work(*mark));
-            let miscounted: Vec<_> = ends.collect();
-            if miscounted.iter().all(Vec::is_empty) {
+            if !self.desks.iter().zip(&marks).any(|(desk, mark)| desk.has_miscounted(*mark)) {
                 return true;
             }
-            for ((desk, mark), keys) in self.desks.iter_mut().zip(marks).zip(miscounted) {
-                desk.undo(mark);
-                keys.into_iter().for_each(|key| desk.create(key));
-            }
+            self.desks.iter_mut().zip(marks).for_each(|(desk, mark)| desk.keep_created(mark));
         }
         false
     }

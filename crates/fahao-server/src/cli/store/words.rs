@@ -105,7 +105,7 @@ fn skips(reply: &Value) -> String {
     let named = reply["sequences"].as_array().map_or(&[][..], Vec::as_slice);
     let row = |skip: &Value| {
         let by = if skip["by"].is_null() {
-            "refuses until it is advanced or resumed".into()
+            "held: advance it, or resume it if it is a ledger".into()
         } else {
             cell(&skip["by"])
         };

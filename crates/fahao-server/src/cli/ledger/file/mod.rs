@@ -1,6 +1,7 @@
 //! A file of entries, as an earlier system has exported it or a spreadsheet has saved it.
 
 mod dates;
+mod quotes;
 mod table;
 
 use std::fs::File;

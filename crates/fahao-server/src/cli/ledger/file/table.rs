@@ -8,6 +8,8 @@ use csv::{ReaderBuilder, StringRecord, Terminator};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::quotes::Quotes;
+
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// The heading is looked for within so much text.
 const TOP_BYTES: u64 = 64 * 1024;
@@ -77,7 +79,8 @@ impl Table {
             let widest = first_lines.min_by_key(|row| Reverse(row.len())).unwrap_or_default();
             return Err(no_heading(&top, wanted, &widest));
         };
-        let text: Box<dyn Read> = Box::new(Cursor::new(top).chain(text).chain(Cursor::new([end])));
+        let text = Cursor::new(top).chain(text).chain(Cursor::new([end]));
+        let text: Box<dyn Read> = Box::new(Quotes::new(text, delimiter, end));
         let mut table =
             Self { reader: reader(text, delimiter, end), delimiter: delimiter.into(), heading: Vec::new() };
         while !is_heading(&table.heading) {
@@ -118,12 +121,6 @@ impl Table {
                 continue;
             }
             let (found, wanted) = (cells.len(), self.heading.len());
-            let mut inner_lines = cells.iter().flat_map(|cell| cell.split(['\r', '\n']).skip(1));
-            if inner_lines.any(|inner| inner.split(self.delimiter).count() >= wanted) {
-                return Err(format!(
-                    "line {line} opens a quote that takes in the next row; close it, or remove it"
-                ));
-            }
             if cells.get(wanted..).is_some_and(is_blank) {
                 return Ok(Some((line, cells)));
             }

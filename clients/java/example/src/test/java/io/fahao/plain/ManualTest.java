@@ -38,7 +38,8 @@ class ManualTest {
   @Test
   void everySnippetCompiles(@TempDir Path folder) throws Exception {
     List<String> snippets = new ArrayList<>();
-    try (Stream<Path> pages = Files.walk(Path.of("../../docs"))) {
+    try (Stream<Path> docs = Files.walk(Path.of("../../docs"))) {
+      Stream<Path> pages = Stream.concat(docs, Stream.of(Path.of("README.md")));
       for (Path page : pages.filter(path -> path.toString().endsWith(".md")).toList()) {
         for (Matcher found = SNIPPET.matcher(Files.readString(page)); found.find(); ) {
           snippets.add(found.group(1));
