@@ -85,3 +85,15 @@ pub struct OwnCounter {
     /// The statements that keep it to the stripe that was asked about, for good. Or why there are none.
     pub striping: std::result::Result<String, &'static str>,
 }
+
+impl OwnCounter {
+    /// That of a column whose default calls a function, which may give any number.
+    #[cfg(any(feature = "mysql", feature = "postgres"))]
+    pub(crate) const UNKNOWN: Self = Self {
+        next: 0,
+        stripe: Stripe::ALL,
+        striping: Err(
+            "its default calls a function that fahao cannot follow; make it AUTO_INCREMENT or an identity",
+        ),
+    };
+}

@@ -252,7 +252,7 @@ impl Generator {
         match (&self.numbers, key) {
             (Numbers::Ledger(_), _) => Err(self.ledger_refusal()),
             (_, Some(key)) => {
-                let granted = Box::pin(self.keyed()?.ask(key, Command::Add(count))).await?;
+                let granted = self.watched(Box::pin(self.keyed()?.ask(key, Command::Add(count)))).await?;
                 Ok(vec![IdRange::run(granted.next - count, count)])
             }
             (Numbers::Counter(counter), _) => self.watched(counter.take(count)).await,

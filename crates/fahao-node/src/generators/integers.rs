@@ -14,7 +14,7 @@ impl Generator {
         self.check_drawable()?;
         self.check_integers("", count)?;
         let raw = match &self.numbers {
-            Numbers::Counter(counter) if count > 1 => counter.take_run(count).await?.last(),
+            Numbers::Counter(counter) if count > 1 => self.watched(counter.take_run(count)).await?.last(),
             _ => self.take(count, None).await?.last().map_or(0, |range| range.last()),
         };
         self.integer("", raw)

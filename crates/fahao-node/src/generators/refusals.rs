@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fahao_core::record::SequenceRecord;
-use fahao_core::{Error, Result};
+use fahao_core::{Error, Result, error};
 
 use super::{Generator, Generators};
 
@@ -11,13 +11,16 @@ use super::{Generator, Generators};
 const DRAW_MS: u64 = 15_000;
 /// The same for a sequence that could not be opened.
 const OPENING_MS: u64 = 300_000;
+/// A draw that has failed or been given up after this long has waited in vain.
+const SLOW_MS: u64 = 1000;
 
-/// A draw that failed in an outage, though some IDs may be held.
+/// A draw that failed in an outage, though some IDs may be held, or that waited in vain.
 #[derive(Clone, Copy)]
 pub(super) struct FailedDraw {
     at_ms: u64,
     /// How many IDs had been issued by then.
     issued: u64,
+    was_slow: bool,
 }
 
 /// A sequence that this node cannot serve as it is set up.
@@ -29,30 +32,63 @@ pub(crate) struct Unopened {
 }
 
 /// Notes a failed draw when it is dropped, as it also is when the caller stops waiting.
-struct Drawing<'a>(Option<&'a Generator>);
+pub(super) struct Drawing<'a> {
+    generator: Option<&'a Generator>,
+    began_ms: u64,
+}
+
+impl Drawing<'_> {
+    /// Ends it, with the `error` that it came to.
+    pub fn end(mut self, error: Option<&Error>) {
+        self.generator.take_if(|_| error.is_none_or(|error| error.code().status() < 500));
+    }
+}
 
 impl Drop for Drawing<'_> {
     fn drop(&mut self) {
-        if let Some(generator) = self.0.filter(|generator| generator.is_cut_off()) {
-            let failed = FailedDraw { at_ms: generator.context.host.mono_ms(), issued: generator.issued() };
-            *generator.failed_draw.lock() = Some(failed);
+        let Some(generator) = self.generator else { return };
+        let at_ms = generator.context.host.mono_ms();
+        let was_slow = at_ms - self.began_ms >= SLOW_MS;
+        if was_slow || generator.is_cut_off() {
+            *generator.failed_draw.lock() = Some(FailedDraw { at_ms, issued: generator.issued(), was_slow });
         }
     }
 }
 
 impl Generator {
-    /// Awaits a `draw`, and remembers if an outage makes it fail.
+    pub(super) fn begin_draw(&self) -> Drawing<'_> {
+        Drawing { generator: Some(self), began_ms: self.context.host.mono_ms() }
+    }
+
+    /// Awaits a `draw`, and remembers if its store makes it fail.
     pub(super) async fn watched<T>(&self, draw: impl Future<Output = Result<T>>) -> Result<T> {
-        let mut drawing = Drawing(Some(self));
+        let drawing = self.begin_draw();
         let outcome = draw.await;
-        drawing.0.take_if(|_| outcome.as_ref().err().is_none_or(|error| error.code().status() < 500));
+        drawing.end(outcome.as_ref().err());
         outcome
+    }
+
+    /// The last draw, if that was lately and has failed.
+    fn last_failure(&self) -> Option<FailedDraw> {
+        let failed = (*self.failed_draw.lock())?;
+        (self.context.host.mono_ms() - failed.at_ms < DRAW_MS && self.issued() == failed.issued)
+            .then_some(failed)
     }
 
     /// Whether its last caller was refused in an outage that still lasts.
     pub(crate) fn has_refused(&self) -> bool {
-        let Some(FailedDraw { at_ms, issued }) = *self.failed_draw.lock() else { return false };
-        self.context.host.mono_ms() - at_ms < DRAW_MS && self.issued() == issued && self.is_cut_off()
+        self.last_failure().is_some() && self.is_cut_off()
+    }
+
+    /// The trouble of a sequence that holds nothing, and whose last caller has waited in vain. Its store may answer all else.
+    pub(crate) fn stall(&self) -> Option<Error> {
+        self.last_failure().filter(|failed| failed.was_slow && self.buffer().is_none())?;
+        Some(error!(
+            StoreUnavailable,
+            "the last caller of {:?} has waited in vain for its store; if that answers, look there for a transaction \
+             that locks fahao's rows",
+            self.name
+        ))
     }
 }
 

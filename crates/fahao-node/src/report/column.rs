@@ -83,8 +83,8 @@ fn check_own(
     }
     let fix = match left {
         Some(_) => format!(
-            "run what `fahao sequence sql {name} --column {column} --in URL` prints; if you have, on MySQL let this \
-             account see the table's triggers"
+            "run what `fahao sequence sql {name} --column {column} --in URL` prints; on MySQL again after each new \
+             trigger on the table, and let this account see those"
         ),
         None => {
             "take AUTO_INCREMENT or the default off the column, or give the sequence a database_offset; see \

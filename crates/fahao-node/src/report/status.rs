@@ -107,7 +107,7 @@ impl Generator {
                     .record()
                     .stoppage(&self.name, self.context.clock.now_ms())
                     .or_else(|| self.buffer()?.trouble());
-                own.or_else(|| self.outage().filter(|_| !self.holds_any()))
+                own.or_else(|| self.outage().filter(|_| !self.holds_any())).or_else(|| self.stall())
             }
             Numbers::Snowflake(snowflake, _) => snowflake.report().trouble,
             Numbers::Uuid(..) => None,

@@ -74,3 +74,27 @@ fn doctor_names_an_etcd_that_is_never_compacted() {
     let node = launch().store(&server.url()).start();
     assert_has(&node.run(&["doctor", "--store", &server.url()]), "--auto-compaction-retention");
 }
+
+#[test]
+fn a_node_is_failing_while_a_sequences_row_is_locked_in_a_store_that_answers() {
+    let store = Server::postgres();
+    let node = launch().store(&store.url()).start();
+    node.create("st", r#"{"kind":"strict","format":"S{id}"}"#);
+    node.get("/v1/ids/st").ok();
+    std::thread::scope(|scope| {
+        store.sql("CREATE TABLE release (n INT)");
+        scope.spawn(|| {
+            store.sql(
+                "BEGIN; SELECT 1 FROM fahao_counters FOR UPDATE; SELECT 1 FROM leaf_alloc FOR UPDATE; DO $$ BEGIN \
+                 FOR turn IN 1..1200 LOOP EXIT WHEN EXISTS (SELECT 1 FROM release); PERFORM pg_sleep(0.1); END LOOP; END $$; COMMIT",
+            )
+        });
+        wait_until("a caller waits in vain", || {
+            let reply = node.get("/v1/ids/st?wait_ms=1100");
+            if reply.status == 503 { Ok(()) } else { Err(reply.body) }
+        });
+        let report = node.admin().get("/v1/sequences/st").ok().body;
+        store.sql("INSERT INTO release VALUES (1)");
+        assert_has(&report, r#""failing":true"#);
+    });
+}

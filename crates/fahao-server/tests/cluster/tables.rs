@@ -85,9 +85,22 @@ fn with_auto_increment(server: &Server, kind: &str, max: &str) {
     assert_eq!(found, [["last", "0"]]);
 }
 
+/// `doctor` finds that the database may number rows of `column` in any stripe.
+fn assert_unsafe(server: &Server, column: &str) {
+    let node = launch().start();
+    node.create("s", r#"{"stride":2,"stripes":{"main":1},"database_offset":0}"#);
+    let doctor = ["doctor", "--sequence", "s", "--column", column, "--in", &server.url()];
+    assert_has(&refusal(&node, &doctor), "has no stripe of its own");
+}
+
 #[test]
 fn on_mariadb() {
-    with_auto_increment(&Server::mariadb(), "INT", "2147483647");
+    let server = Server::mariadb();
+    with_auto_increment(&server, "INT", "2147483647");
+    server.sql("CREATE TRIGGER later BEFORE INSERT ON orders FOR EACH ROW SET @seen = 1");
+    assert_unsafe(&server, "orders.id");
+    server.sql("CREATE SEQUENCE own; CREATE TABLE called (id BIGINT DEFAULT NEXTVAL(own))");
+    assert_unsafe(&server, "called.id");
 }
 
 #[test]
@@ -102,6 +115,24 @@ fn on_postgresql() {
         an_application_and_scripts_share_a_table(&server, key, "2147483647");
         server.sql("DROP TABLE orders, plain");
     }
+    server.sql("CREATE SEQUENCE own; CREATE TABLE called (id BIGINT DEFAULT nextval('own'::text))");
+    assert_unsafe(&server, "called.id");
+
+    server.sql(
+        r#"CREATE SCHEMA "Shop"; CREATE TABLE "Shop".o (id INT); CREATE SCHEMA shop; CREATE TABLE shop.o (id INT DEFAULT 0);
+        INSERT INTO shop.o VALUES (100); ALTER TABLE shop.o ENABLE ROW LEVEL SECURITY;
+        CREATE ROLE reader LOGIN PASSWORD 'pw'; GRANT USAGE ON SCHEMA shop TO reader; GRANT SELECT ON shop.o TO reader"#,
+    );
+    let (node, url) = (launch().start(), server.url());
+    assert_eq!(
+        [("a", "shop.o.id"), ("b", "Shop.o.id")].map(|(name, column)| created(&node, name, column, &url).0),
+        ["101", "1"]
+    );
+    let reader = url.replacen("postgres@", "reader:pw@", 1);
+    assert_has(
+        &refusal(&node, &["sequence", "create", "c", "--after", "shop.o.id", "--in", &reader]),
+        "row-level",
+    );
 }
 
 #[test]

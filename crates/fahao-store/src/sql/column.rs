@@ -64,17 +64,20 @@ impl<D: Dialect> Sql<D> {
     async fn find_column(&self, name: &ColumnName) -> Result<(Place, String)> {
         let asked = [name.schema.as_deref().unwrap_or_default(), &name.table, &name.column];
         let found = self.run(D::FIND_COLUMN, &asked.map(Into::into)).await?.rows;
-        let is_exact = |row: &&Row| row.text(1) == name.table && row.text(2) == name.column;
-        match (found.iter().find(is_exact), &found[..]) {
-            (Some(row), _) | (None, [row]) => {
+        let is_exact = |row: &&Row| {
+            let is_in_schema = name.schema.as_ref().is_none_or(|schema| row.text(0) == *schema);
+            is_in_schema && row.text(1) == name.table && row.text(2) == name.column
+        };
+        match (&Vec::from_iter(found.iter().filter(is_exact))[..], &found[..]) {
+            (&[row], _) | (_, [row]) => {
                 Ok((Place { schema: row.text(0), table: row.text(1), column: row.text(2) }, row.text(3)))
             }
-            (None, []) => Err(Error::bad_table(format!(
+            (_, []) => Err(Error::bad_table(format!(
                 "the account sees no column {name}; check the name and the database, or grant SELECT on the table"
             ))),
-            (None, _) => {
-                Err(Error::bad_table(format!("several columns are named like {name}; spell it exactly")))
-            }
+            _ => Err(Error::bad_table(format!(
+                "several columns are named like {name}; spell it exactly, with its schema"
+            ))),
         }
     }
 }

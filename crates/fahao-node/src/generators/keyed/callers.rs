@@ -43,7 +43,9 @@ impl Generator {
             asks.iter().map(|(key, command)| self.check_command(key, command, false)).collect();
         let mut allowed = checks.iter().map(Result::is_ok);
         asks.retain(|_| allowed.next() == Some(true));
+        let drawing = self.begin_draw();
         let mut answers = keyed.run(asks).await.into_iter();
+        drawing.end(answers.as_slice().last().and_then(|answer| answer.as_ref().err()));
         let reply =
             |check: Result<_>| self.reply(check?, answers.next().ok_or_else(fahao_runtime::stopped)??);
         checks.into_iter().map(reply).collect()

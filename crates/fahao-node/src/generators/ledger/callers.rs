@@ -46,7 +46,7 @@ impl Generator {
             reference: ledger::reference(reference)?,
             act,
         };
-        let answer = batcher.take(ask).await?;
+        let answer = self.watched(batcher.take(ask)).await?;
         Ok((batcher.carrier.rules().entry(&answer.row), answer.is_new))
     }
 }

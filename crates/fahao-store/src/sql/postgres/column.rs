@@ -21,14 +21,28 @@ const SEQUENCE: &str = "SELECT format('%I.%I', nspname, relname), seqincrement, 
     ELSE seqrelid IN (SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON d.oid = objid \
     WHERE classid = CAST('pg_attrdef' AS REGCLASS) AND adrelid = attrelid AND adnum = attnum) END";
 
+/// Whether the account may see only some of the rows, and whether the column's default calls a function.
+const DOUBTS: &str = "SELECT CAST(row_security_active(attrelid) AS INT), \
+    CAST(pg_get_expr(adbin, adrelid) ~ '[[:alnum:]_\"][(]' AS INT) \
+    FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum \
+    WHERE attrelid = to_regclass(?) AND attname = CAST(? AS NAME)";
+
 pub(super) async fn own_counter(
     store: &Sql<Postgres>,
     place: &Place,
     stripe: Stripe,
 ) -> Result<Option<OwnCounter>> {
     let table = place.table_sql::<Postgres>();
-    let found = store.run(SEQUENCE, &[table.as_str().into(), place.column.as_str().into()]).await?;
-    let Some(row) = found.rows.first() else { return Ok(None) };
+    let names = [table.as_str().into(), place.column.as_str().into()];
+    let doubts = store.run(DOUBTS, &names).await?.rows;
+    let [hides_rows, has_call] = [0, 1].map(|column| doubts.iter().any(|row| row.number(column) == Some(1)));
+    if hides_rows {
+        return Err(Error::bad_table(format!(
+            "row-level security may hide rows of {table} from this account; use its owner's, or one with BYPASSRLS"
+        )));
+    }
+    let found = store.run(SEQUENCE, &names).await?;
+    let Some(row) = found.rows.first() else { return Ok(has_call.then_some(OwnCounter::UNKNOWN)) };
     let sequence = row.text(0);
     let state = store.run(&format!("SELECT last_value, CAST(is_called AS INT) FROM {sequence}"), &[]).await?;
     let (Ok(last), Some(Ok(step))) = (u64::try_from(state.number()?), row.number(1).map(u64::try_from))
