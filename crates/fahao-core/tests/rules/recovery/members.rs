@@ -48,7 +48,8 @@ fn a_ticket_counts_only_within_its_lease_and_from_its_server() {
 
 #[test]
 fn a_ticket_outlasts_a_beat_but_no_break() {
-    let breaks: [(fn(&mut Member), bool); 5] = [
+    type Event = fn(&mut Member);
+    let breaks: [(Event, bool); 5] = [
         (|member| _ = look(member, &term(0), &seat(10, 5), 1), true),
         (|member| _ = look(member, &term(0), &seat(10, 5), LEASE_MS), false),
         (|member| _ = look(member, &closed(&term(0), server(1)), &seat(10, 5), 1), false),
