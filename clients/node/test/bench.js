@@ -1,4 +1,4 @@
-// Prints a row of docs/performance.md. Run it with scripts/bench-clients.
+// Prints a row of docs/internals/benchmarks.md. Run it with scripts/bench-clients.
 
 import { Client } from "fahao";
 import { Redis } from "ioredis";

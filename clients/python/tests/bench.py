@@ -1,4 +1,4 @@
-"""Prints rows of docs/performance.md. Run it with scripts/bench-clients."""
+"""Prints rows of docs/internals/benchmarks.md. Run it with scripts/bench-clients."""
 
 import asyncio
 import os

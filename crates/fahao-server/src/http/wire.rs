@@ -1,6 +1,6 @@
 //! HTTP/1.1 on the wire (RFC 9112): framing a request around `httparse`, and writing a reply's head.
 //!
-//! Replies here are a few bytes long, so a general server's work per request would be most of the cost.
+//! Replies here are a few bytes long, so in a pipeline a general server's work per request would be half of the cost.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
