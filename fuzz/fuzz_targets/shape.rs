@@ -52,7 +52,8 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u64, &[u8], &str)| {
         assert_eq!(shape.read(&parts.text), Ok(parts));
     }
 
-    let number = number % form.room();
+    // A Sonyflake outlasts the century in which two digits of a year are read.
+    let number = number % (form.room() / if definition.layout.is_some() { 4 } else { 1 });
     let raw = form.periods().and_then(|periods| periods.join(periods.at(NOW_MS).0, number)).unwrap_or(number);
     let mut id = String::new();
     shape.write(raw, 0, NOW_MS, &mut id);

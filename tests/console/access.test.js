@@ -16,7 +16,7 @@ test("a node that requires a token shows only its sign-in page, and then what th
   await sees(page, "This node shows nothing without a token");
   await press(page, "Enter a token");
   await giveToken(page, await token("read"));
-  await page.getByRole("link", { name: "a.bills" }).waitFor();
+  await page.getByRole("table", { name: "Sequences" }).getByRole("link", { name: "a.bills" }).waitFor();
   assert.equal(await page.getByRole("link", { name: "snowflake" }).count(), 0);
 
   await page.goto(server.url + pathOf("a.bills"));

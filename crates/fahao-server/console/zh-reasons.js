@@ -67,7 +67,7 @@ export const REASONS = {
   "an ID has at most {} bytes, and no control characters": "ID 最多 {0} 字节，且不能含有控制字符",
   "{} has no reference; give it one, or mark it void": "{0} 没有业务单据；请补上，或标记为作废",
   "{} is an ID that the series {} would print, and is given with another key; correct that, or first set a format that cannot print it": "{0} 是号段 {1} 会生成的 ID，却配了另一个键；请更正，或先改成不会生成它的格式",
-  "{} has no number in it; remove the row, or give its number with --number-column": "{0} 中没有号码；请删除这一行，或用 --number-column 给出号码",
+  "{} has no number in it that is sure not to be a year; remove the row, or give its number with --number-column": "{0} 中没有能确定不是年份的号码；请删除这一行，或用 --number-column 给出号码",
   "{} is not in the ledger's format, so only a date tells its period; give one with --date-column": "{0} 不符合台账的格式，只能靠日期确定周期；请用 --date-column 给出日期",
   "the date or the period of {} has not begun; look for a typo": "{0} 的日期或周期还没有开始；请检查是否写错",
   "{} with {} contradicts the ledger, which has {} with {}; correct it, or leave it out": "{0}（{1}）与台账矛盾，台账中是 {2}（{3}）；请更正或去掉",

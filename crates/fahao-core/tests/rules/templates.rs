@@ -84,6 +84,14 @@ fn a_two_digit_year_ends_before_it_would_repeat() {
 }
 
 #[test]
+fn a_two_digit_year_is_read_in_this_century() {
+    let shape = shape(r#"{"format":"{date:%V-%y%m%d}-{id:4}"}"#);
+    // The third of June is in week 22 in 2083, and in week 23 a century later.
+    assert_eq!(shape.read("22-830603-0001").map(|parts| parts.raw), Ok(1));
+    assert!(shape.read("23-830603-0001").unwrap_err().message().contains("does not exist"));
+}
+
+#[test]
 fn without_a_reset_the_date_is_the_clocks_or_the_snowflakes() {
     let (mut text, now_ms) = (String::new(), unix_ms("2026-03-04T05:06:07Z"));
     shape(r#"{"format":"{date:%Y-%m-%d %H%M%S}#{id} "}"#).write(42, 0, now_ms, &mut text);

@@ -61,7 +61,7 @@ fn without_a_token_volumes_stay_hidden_and_no_key_is_used_up() {
         format!("SET orders:a {last}\r\nINCRBY orders:a {last}\r\nINCR orders:a\r\nSET b 5\r\nDEL b\r\n");
     let replies = exchange(node.resp_port, sent);
     let starts: Vec<_> = replies.lines().map(|line| line.split(": ").next().unwrap()).collect();
-    assert_eq!(starts, ["-NOAUTH unauthorized", "-ERR overloaded", ":1", "+OK", ":1"]);
+    assert_eq!(starts, ["-NOAUTH unauthorized", "-NOAUTH unauthorized", ":1", "+OK", ":1"]);
 }
 
 #[test]

@@ -134,6 +134,7 @@ fn a_member_reports_then_answers_then_judges_then_enters() {
     assert_eq!(look(&mut member, &reported, &answered, 0), Step::Judge);
 
     let opened = Term { server: server(2), ..skipped(100, 9) };
+    assert_eq!(look(&mut member.clone(), &opened, &lagging, 0), Step::Close(Cause::WritesLost));
     assert_eq!(look(&mut member, &opened, &answered, 0), Step::Enter);
     assert_eq!(look(&mut member, &reported.held(Refusal::LongLoss), &answered, 0), Step::Wait);
 }
@@ -192,6 +193,17 @@ fn the_third_change_between_two_servers_within_ten_minutes_holds_the_store() {
     ] {
         assert_eq!(holds_after(Member::new(10), runs, mono_ms), is_held, "{runs:?}");
     }
+}
+
+#[test]
+fn changes_of_server_before_a_hold_do_not_count_after_it() {
+    let mut member = Member::new(10);
+    for run in [1, 2] {
+        look(&mut member, &open_on(server(run)), &seat(10, 5), 0);
+    }
+    assert!(holds_after(member.clone(), &[1, 2], 9000));
+    look(&mut member, &closed(&term(0), server(2)).held(Refusal::LongLoss), &seat(10, 5), 0);
+    assert!(!holds_after(member, &[1, 2], 9000));
 }
 
 #[test]

@@ -84,6 +84,8 @@ fn generations_tell_no_order_once_a_sweep_may_have_come_between() {
     let (ours, stored) = (Seen { mono_ms: 7000, ..seen(row(0, 1, 50, 0)) }, Some(row(2, 3, 4, 0)));
     let written = [906_999, 907_000].map(|mono_ms| ours.put_back(stored, None, (mono_ms, NOW_MS)));
     assert_eq!(written, [None, Some(row(2, 3, 50, 0))]);
+    let after_a_loss = |lost_ms| ours.put_back(stored, Some(lost_ms), (7000, NOW_MS));
+    assert_eq!([KEPT_DEAD_MS - 1, KEPT_DEAD_MS].map(after_a_loss), written);
 }
 
 #[test]
