@@ -169,7 +169,8 @@ impl Admin {
             Ok(())
         };
         if reformatting.is_some() {
-            return self.change_books(name, record, change).await;
+            self.change_books(name, record, change).await?;
+            return Box::pin(self.confirm_format(name, record)).await;
         }
         let reach = if added.is_empty() { Reach::Any } else { Reach::AllLocations };
         self.catalog.change(name, record, reach, change).await.map(drop)

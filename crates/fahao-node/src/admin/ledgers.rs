@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use fahao_core::protocol::ledger::{Claim, Placed, Reformatting};
 use fahao_core::record::{Floor, SequenceRecord};
-use fahao_core::{Result, refuse};
+use fahao_core::{Code, Result, refuse};
+use serde_json::json;
 
 use super::Admin;
 use crate::catalog::Reach;
@@ -49,6 +50,17 @@ impl Admin {
         let generator = self.generators.open_to_read(name).await?;
         generator.ledger()?.carrier.check_all(&mut reformatting).await?;
         Ok(Some((reformatting, self.context.stores.of(location).await?)))
+    }
+
+    /// Checks the entries again, since more came while they were checked, and goes back to the old format for one
+    /// that the new one could repeat.
+    pub(super) async fn confirm_format(&self, name: &str, before: &SequenceRecord) -> Result<()> {
+        let (record, generator) = (self.catalog.live(name).await?, self.generators.open_to_read(name).await?);
+        let checked = generator.ledger()?.carrier.check_all(&mut Reformatting::made(name, &record)?).await;
+        if checked.as_ref().is_err_and(|error| error.code() == Code::Conflict) {
+            self.redefine(name, &record, &json!({"format": before.definition.format}), |_| Ok(())).await?;
+        }
+        checked
     }
 
     /// Loads an earlier system's entries into the ledger `name`: all of `claims`, or none.

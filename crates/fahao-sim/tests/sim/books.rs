@@ -1,12 +1,13 @@
 //! Dates, imports, closed periods, formats and erasures, through failovers and restores.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fahao_core::ledger::{self, Act, Wishes};
 use fahao_core::protocol::ledger::Claim;
 use fahao_core::{Code, Result};
 use fahao_sim::{Backup, Cluster, Machine, Process, SECOND, Weather, script, sleep};
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 
 use crate::ledgers::{claim, references};
 use crate::{IDS, boot, code};
@@ -80,6 +81,29 @@ fn another_node_heeds_each_change_at_once() {
         first.erase(IDS, None).await.unwrap();
         assert_eq!(second.assign(IDS, "c").await.unwrap(), "R2026-0004");
         assert_eq!(references(&first).await, "- - - c");
+    });
+}
+
+#[test]
+fn a_format_that_could_repeat_an_entry_made_during_its_check_does_not_stay() {
+    script(async |cluster| {
+        let names: Vec<_> = (0..40).map(|number| format!("{IDS}{number}")).collect();
+        names.iter().for_each(|name| cluster.define(name, r#"{"kind":"ledger","format":"A1{id:3}"}"#));
+        let nodes = [boot(cluster).await, boot(cluster).await];
+        let mut outcomes = BTreeSet::new();
+        for (name, delay) in names.iter().zip((0..).step_by(2)) {
+            let assign = async {
+                sleep(delay).await;
+                nodes[1].assign(name, "a").await
+            };
+            let (changed, first) = join(nodes[0].patch(name, r#"{"format":"A{id:4}"}"#), assign).await;
+            let Ok(first) = first else { continue };
+            // The new format would print A1001 again, for number 1001.
+            let expected = if first == "A1001" { (Some(Code::Conflict), "A1002") } else { (None, "A0002") };
+            assert_eq!((code(changed), &*nodes[1].assign(name, "b").await.unwrap()), expected, "{delay}");
+            outcomes.insert(first);
+        }
+        assert_eq!(outcomes.len(), 2);
     });
 }
 

@@ -32,6 +32,11 @@ impl Reformatting {
         Ok(Self { new: Rules { grid: old.grid, ..new }, old_format, latest: 0 })
     }
 
+    /// The change that `record` has just had, to check the rows again.
+    pub fn made(name: &str, record: &SequenceRecord) -> Result<Self> {
+        Ok(Self { new: Rules::new(name, record)?, old_format: None, latest: 0 })
+    }
+
     /// Refuses if the new format could print the ID of `row` for another number, or cannot go on after it at `now_ms`.
     pub fn check(&mut self, row: &Row, now_ms: i64) -> Result<()> {
         let (new, id) = (&self.new, &row.id);
