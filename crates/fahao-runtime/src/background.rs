@@ -23,7 +23,6 @@ pub struct Background {
     pub drops: std::sync::atomic::AtomicU64,
     thread: Option<Thread>,
     last_task: Mutex<Option<Task>>,
-    may_block_a_runtime: bool,
 }
 
 struct Thread {
@@ -42,7 +41,8 @@ impl Drop for Joiner {
 }
 
 impl Background {
-    /// Starts the thread. Dropping this waits until it has ended.
+    /// Starts the thread. Dropping this waits until it has ended. In a Tokio runtime the waiting is left to that
+    /// runtime's blocking pool, so that no task stalls and `main` still does not end before the last task.
     pub fn start() -> Result<Self> {
         let origin = Origin::here()?;
         let failed = |error| error!(Unavailable, "cannot start fahao's background thread: {error}");
@@ -61,18 +61,10 @@ impl Background {
         };
         let thread = std::thread::Builder::new().name("fahao".into()).spawn(work).map_err(failed)?;
         let thread = Some(Thread { stop, ended, joiner: Joiner(Some(thread)) });
-        Ok(Self { host, origin, drops: 0.into(), thread, last_task: None.into(), may_block_a_runtime: true })
+        Ok(Self { host, origin, drops: 0.into(), thread, last_task: None.into() })
     }
 
-    /// The same, within someone else's program. Dropped in a Tokio runtime, it leaves the waiting to that runtime's
-    /// blocking pool, so that no task stalls and `main` still does not end before the last task.
-    pub fn start_as_guest() -> Result<Self> {
-        let mut background = Self::start()?;
-        background.may_block_a_runtime = false;
-        Ok(background)
-    }
-
-    /// Waits for the guests that have been dropped, which may still hold a state file or worker numbers.
+    /// Waits for the threads that have been dropped, which may still hold a state file or worker numbers.
     pub async fn wait_for_dropped() {
         let ending = ENDING.lock().clone();
         for (_, mut ended) in ending.into_iter().filter(is_running) {
@@ -98,14 +90,14 @@ impl Drop for Background {
         } else if let Some(Thread { stop, ended, joiner }) = self.thread.take() {
             _ = stop.send(self.last_task.get_mut().take());
             match Handle::try_current() {
-                Ok(runtime) if !self.may_block_a_runtime => {
+                Ok(runtime) => {
                     let mut ending = ENDING.lock();
                     ending.retain(is_running);
                     ending.push((self.origin.clone(), ended));
                     drop(ending);
                     runtime.spawn_blocking(move || drop(joiner));
                 }
-                _ => drop(joiner),
+                Err(_) => drop(joiner),
             }
         }
     }
@@ -119,10 +111,10 @@ mod tests {
 
     use super::*;
 
-    /// A guest whose last task waits for the sender to go, takes a while, and then reports.
-    fn guest() -> (Background, oneshot::Sender<()>, mpsc::Receiver<()>) {
+    /// A thread whose last task waits for the sender to go, takes a while, and then reports.
+    fn waiting() -> (Background, oneshot::Sender<()>, mpsc::Receiver<()>) {
         let ((hold, held), (report, finished)) = (oneshot::channel(), mpsc::channel());
-        let mut background = Background::start_as_guest().unwrap();
+        let mut background = Background::start().unwrap();
         background.finish_with(async move {
             if tokio::time::timeout(Duration::from_secs(120), held).await.is_ok() {
                 tokio::time::sleep(Duration::from_millis(50)).await;
@@ -138,28 +130,28 @@ mod tests {
 
     #[test]
     fn a_plain_thread_waits_for_the_last_task() {
-        let (background, hold, finished) = guest();
+        let (background, hold, finished) = waiting();
         drop((hold, background));
         assert_eq!(finished.try_recv(), Ok(()));
     }
 
     #[test]
     fn a_task_does_not_wait_but_the_end_of_its_runtime_does() {
-        let (background, hold, finished) = guest();
+        let (background, hold, finished) = waiting();
         runtime().block_on(async { drop((background, hold)) });
         assert_eq!(finished.try_recv(), Ok(()));
     }
 
     #[test]
     fn a_runtime_that_drops_its_tasks_waits_too() {
-        let (background, _, finished) = guest();
+        let (background, _, finished) = waiting();
         runtime().spawn(async move { std::future::pending::<()>().map(|()| drop(background)).await });
         assert_eq!(finished.try_recv(), Ok(()));
     }
 
     #[tokio::test]
     async fn a_successor_can_wait_for_the_last_task() {
-        let (background, hold, finished) = guest();
+        let (background, hold, finished) = waiting();
         drop(background);
         assert_eq!(Background::wait_for_dropped().now_or_never(), None);
         drop(hold);

@@ -9,14 +9,15 @@ use std::time::Duration;
 use fahao_client::path_segment;
 use fahao_core::{Error, Result, error, refuse};
 use fahao_node::{Filter, Node, Viewer, new_secret, write_private};
-use fahao_runtime::Background;
+use fahao_runtime::Host;
+use tokio::task::JoinHandle;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::app::App;
 use crate::http::Http;
-use crate::net::{Budget, Listener, Threads, Tls};
+use crate::net::{Budget, Listener, Threads, Tls, start_thread};
 use crate::resp::Resp;
 use crate::service::{Anonymous, Service};
 use crate::settings::{DEFAULT_HTTP, Settings, duration};
@@ -53,10 +54,53 @@ pub async fn serve(settings: Settings) -> Result<()> {
     }
     let store = fahao_store::redact(&config.store);
 
-    let mut background = Background::start()?;
-    let node = Node::open(background.host.clone(), config).await?;
-    let stopping = node.clone();
-    background.finish_with(async move { stopping.stop().await });
+    let background = start_thread("fahao", true)?;
+    let node = Node::open(Host::real(background.clone()), config).await?;
+    node.report.serving.is_exposed.store(is_exposed, Relaxed);
+    let (connections, busy, waiters, doubtful, errors) = Default::default();
+    let app = Arc::new(App {
+        service: Service {
+            node: node.clone(),
+            anonymous: settings.anonymous(),
+            resp_keys: settings.resp_keys.clone(),
+            budget,
+        },
+        scripts: Default::default(),
+        tls,
+        max_connections: max_connections(&settings),
+        request_timeout,
+        connections,
+        busy,
+        waiters,
+        doubtful,
+        errors,
+    });
+
+    let served: Result<bool> = async {
+        let accepting = listen(&app, &settings, &data_dir, &store).await?;
+        let is_forked = tokio::select! {
+            () = stop => false,
+            () = node.transfer.forked() => true,
+        };
+        finish(&app, &accepting, if is_forked { Duration::ZERO } else { drain }).await;
+        if !is_forked {
+            _ = std::fs::remove_file(data_dir.join(URL_FILE));
+        }
+        Ok(is_forked)
+    }
+    .await;
+    _ = background.spawn(async move { node.stop().await }).await;
+    if served? { Err(start_again()) } else { Ok(()) }
+}
+
+/// Opens the ports and says where they are. It returns the tasks that accept connections.
+async fn listen(
+    app: &Arc<App>,
+    settings: &Settings,
+    data_dir: &Path,
+    store: &str,
+) -> Result<Vec<JoinHandle<()>>> {
+    let (node, tls) = (&app.service.node, &app.tls);
     if let Some(name) = &settings.resp_keys {
         match node.admin.ensure_fallback(name).await {
             Err(error) if error.code().status() < 500 => {
@@ -73,32 +117,13 @@ pub async fn serve(settings: Settings) -> Result<()> {
         Some(address) => Some(Listener::bind("resp", address, tls.clone()).await?),
         None => None,
     };
-    let (admin_token, token_source) = admin_token(&data_dir)?;
+    let (admin_token, token_source) = admin_token(data_dir)?;
     node.tokens.watch(&admin_token).await;
     node.report.start_survey();
-    node.report.serving.is_exposed.store(is_exposed, Relaxed);
-    let (connections, busy, waiters, doubtful, errors) = Default::default();
-    let app = Arc::new(App {
-        service: Service {
-            node,
-            anonymous: settings.anonymous(),
-            resp_keys: settings.resp_keys.clone(),
-            budget,
-        },
-        scripts: Default::default(),
-        tls,
-        max_connections: max_connections(&settings),
-        request_timeout,
-        connections,
-        busy,
-        waiters,
-        doubtful,
-        errors,
-    });
 
     let url = http.url("http");
     _ = std::fs::write(data_dir.join(URL_FILE), &url);
-    app.service.node.recovery.set_address(url.clone());
+    node.recovery.set_address(url.clone());
     let mut banner = vec![format!("fahao {} is listening on {url}", env!("CARGO_PKG_VERSION"))];
     banner.extend(resp.iter().map(|resp| format!("  Redis protocol  {}", resp.url("redis"))));
     banner.push(format!(
@@ -109,20 +134,20 @@ pub async fn serve(settings: Settings) -> Result<()> {
     let threads = Threads::start(settings.threads.map(|threads| threads.get().into()))?;
     let mut accepting = vec![tokio::spawn(http.accept::<Http>(app.clone(), threads.clone()))];
     accepting.extend(resp.map(|resp| tokio::spawn(resp.accept::<Resp>(app.clone(), threads))));
-    banner.push(suggestion(&app, &url).await);
+    banner.push(suggestion(app, &url).await);
     _ = writeln!(std::io::stdout(), "{}", banner.join("\n"));
-    if let Some(warning) = app.service.node.report.private_store() {
+    if let Some(warning) = node.report.private_store() {
         tracing::warn!("{}", warning.detail);
     }
+    Ok(accepting)
+}
 
-    let is_forked = tokio::select! {
-        () = stop => false,
-        () = app.service.node.transfer.forked() => true,
-    };
+/// Goes on `accepting` for `drain`, and then lets the requests under way end.
+async fn finish(app: &App, accepting: &[JoinHandle<()>], drain: Duration) {
     tracing::info!("stopping");
     app.service.node.report.serving.is_draining.store(true, Relaxed);
-    tokio::time::sleep(if is_forked { Duration::ZERO } else { drain }).await;
-    accepting.iter().for_each(tokio::task::JoinHandle::abort);
+    tokio::time::sleep(drain).await;
+    accepting.iter().for_each(JoinHandle::abort);
     let finished = async {
         // The first pause lets connections that were just accepted send their request.
         tokio::time::sleep(Duration::from_millis(20)).await;
@@ -131,20 +156,11 @@ pub async fn serve(settings: Settings) -> Result<()> {
         }
     };
     _ = tokio::time::timeout(FINISH, finished).await;
-    if is_forked {
-        tracing::warn!(
-            "the store has been forked, so this node starts again, with nothing of the original's"
-        );
-    } else {
-        _ = std::fs::remove_file(data_dir.join(URL_FILE));
-    }
-    // A trip on this thread may have the connection that the node needs for signing off.
-    _ = tokio::task::spawn_blocking(move || drop(background)).await;
-    if is_forked { Err(start_again()) } else { Ok(()) }
 }
 
 /// Replaces this process by a new run of the same command. It returns only if that fails.
 fn start_again() -> Error {
+    tracing::warn!("the store has been forked, so this node starts again, with nothing of the original's");
     // The name that it was started by still leads to a binary that has been upgraded since.
     let mut args = std::env::args_os();
     let mut command = std::process::Command::new(args.next().unwrap_or_default());

@@ -96,7 +96,7 @@ impl Fahao {
 
     /// Opens the stores of `config`.
     pub async fn open_with(config: crate::Config) -> Result<Self> {
-        let background = Background::start_as_guest()?;
+        let background = Background::start()?;
         Background::wait_for_dropped().await;
         let node = fahao_node::Node::open(background.host.clone(), config).await?;
         Ok(Self::new(node, background))
@@ -121,7 +121,7 @@ impl Fahao {
 
     /// Uses the servers of `config`. None is contacted until a sequence is asked for.
     pub async fn connect_with(config: crate::ClientConfig) -> Result<Self> {
-        let background = Background::start_as_guest()?;
+        let background = Background::start()?;
         let client = fahao_client::Client::new(background.host.clone(), config)?;
         Ok(Self::new(Arc::new(client), background))
     }

@@ -27,7 +27,7 @@ const MOST_DEFAULT_THREADS: usize = 8;
 pub struct Threads(Arc<[Arc<Pair>]>);
 
 impl Threads {
-    /// The current thread and as many more as make `count`, and one beside each. They end with the process.
+    /// The current thread and as many more as make `count`, and one beside each.
     pub fn start(count: Option<usize>) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let pair = |index| {
@@ -35,21 +35,21 @@ impl Threads {
             serving.spawn(async { Host::lend_this_thread() });
             Ok(Arc::new(Pair { serving, aside: start_thread("aside", false)? }))
         };
-        let pairs: std::io::Result<_> =
-            (0..count.unwrap_or(cores.min(MOST_DEFAULT_THREADS))).map(pair).collect();
-        pairs
-            .map(Self)
-            .map_err(|error| error!(Unavailable, "cannot start a thread: {error}; lower --threads"))
+        (0..count.unwrap_or(cores.min(MOST_DEFAULT_THREADS))).map(pair).collect::<Result<_>>().map(Self)
     }
 }
 
-fn start_thread(name: &str, has_sockets: bool) -> std::io::Result<Handle> {
+/// A runtime on a thread of its own. It ends only with the process, since other threads may wait on its timers to the last.
+pub fn start_thread(name: &str, has_sockets: bool) -> Result<Handle> {
+    let failed = |error| error!(Unavailable, "cannot start a thread: {error}; lower --threads");
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = if has_sockets { builder.enable_all() } else { builder.enable_time() }.build()?;
+    let runtime =
+        if has_sockets { builder.enable_all() } else { builder.enable_time() }.build().map_err(failed)?;
     let handle = runtime.handle().clone();
     std::thread::Builder::new()
         .name(name.into())
-        .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        .spawn(move || runtime.block_on(std::future::pending::<()>()))
+        .map_err(failed)?;
     Ok(handle)
 }
 

@@ -11,5 +11,5 @@ mod waiting;
 
 pub use self::budget::{Budget, Purpose, Share};
 pub use self::connection::{Nature, Protocol, Step, copies};
-pub use self::listener::{Listener, Threads, resolve};
+pub use self::listener::{Listener, Threads, resolve, start_thread};
 pub use self::tls::Tls;

@@ -40,7 +40,7 @@ use crate::Fahao;
 /// # }).unwrap();
 /// ```
 pub fn in_memory() -> Result<Fahao> {
-    Ok(Fahao::new(Arc::new(Memory::default()), Background::start_as_guest()?))
+    Ok(Fahao::new(Arc::new(Memory::default()), Background::start()?))
 }
 
 #[derive(Default)]
