@@ -81,7 +81,7 @@ export const REASONS = {
   "the period {} of {} is closed for good; an entry needs a date in an open one": "{1} 的周期 {0} 已永久关闭；新记录的日期必须在未关闭的周期内",
   "the numbers of {} end at {}; {}": "{0} 的号到 {1} 为止；请调高最后一个号或加宽格式，或换用新台账",
   "the periods of {} have come to their end; go on in a new ledger": "{0} 的周期已经用完；请换用新台账",
-  "this period of {} was over when its format was widened, and ends at {}; an entry needs a date in a later one": "{0} 加宽格式时这个周期已经结束，它的号到 {1} 为止；新记录的日期必须在之后的周期内",
+  "this period of {} was over when its format was widened, and ends at {}; an entry needs a date in a later one, or a new ledger": "{0} 加宽格式时这个周期已经结束，它的号到 {1} 为止；新记录的日期必须在之后的周期内，或者换用新台账",
   "{} has had {} formats; go on in a new ledger": "{0} 已经用过 {1} 种格式；请换用新台账",
   "without {key}, the series of {} would print the same IDs; keep it": "没有 {key}，{0} 的各号段会生成相同的 ID；请保留它",
   "this format has no room for the number of {}; widen its {id:WIDTH}": "这个格式容纳不下 {0} 的号；请加宽 {id:WIDTH}",
