@@ -30,12 +30,15 @@ pub mod step;
 pub mod token;
 pub mod uuids;
 
-/// The primitives of the lock-free parts, which loom replaces to explore their interleavings.
+#[cfg(test)]
+mod interleavings;
+
+/// The primitives of the lock-free parts. In the unit tests they are loom's, which explore their interleavings.
 mod sync {
-    #[cfg(not(fahao_loom))]
+    #[cfg(not(test))]
     pub use std::sync::{Mutex, MutexGuard, atomic};
 
-    #[cfg(fahao_loom)]
+    #[cfg(test)]
     pub use loom::sync::{Mutex, MutexGuard, atomic};
 }
 

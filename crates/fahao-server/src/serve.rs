@@ -181,6 +181,7 @@ fn start_log(settings: &Settings) -> Result<()> {
     let filter = Targets::new().with_targets([("fahao", level)]);
     let layer = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
+        .with_ansi(false)
         .with_target(false)
         .log_internal_errors(false);
     let layer = match settings.log_format.as_deref() {

@@ -1,5 +1,4 @@
 //! The rules, one module of tests for each module of the crate.
-#![cfg(not(fahao_loom))]
 
 mod access;
 mod books;

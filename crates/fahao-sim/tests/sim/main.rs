@@ -27,9 +27,9 @@ use fahao_sim::{Cluster, Process, SECOND, sleep};
 const IDS: &str = "ids";
 const SNOWFLAKE: &str = r#"{"kind":"snowflake"}"#;
 
-/// The size of a test: quick by default, and full with the feature `servers`.
-const fn size(quick: u64, full: u64) -> u64 {
-    if cfg!(feature = "servers") { full } else { quick }
+/// The size of a test: quick by default, and full in the soak.
+fn size(quick: u64, full: u64) -> u64 {
+    if std::env::var_os("FAHAO_SOAK").is_some() { full } else { quick }
 }
 
 /// A snowflake of millisecond ticks since 2026, with four IDs to a tick.
