@@ -52,7 +52,7 @@ fn contents(node: &Node, url: &str) -> Vec<String> {
     node.run(&["backup", "contents", "--store", url]);
     let text = std::fs::read_to_string(node.dir().join("contents")).unwrap();
     let is_lasting = |line: &&str| {
-        let passing = ["members", "meta", "recoveries", "slots"];
+        let passing = ["calls", "members", "meta", "recoveries", "slots"];
         line.starts_with('{')
             && !line.starts_with(r#"{"id""#)
             && !passing.iter().any(|space| line.contains(&format!(r#""space":"{space}""#)))
