@@ -219,6 +219,23 @@ fn answers_on_a_server_that_was_left_count_for_nothing_when_it_is_met_again() {
 }
 
 #[test]
+fn answers_on_a_server_that_was_left_count_for_nothing_when_only_a_later_node_meets_it() {
+    script(async |cluster| {
+        let (nodes, _) = pair(cluster, STRICT).await;
+        cluster.main.fail_over(cluster.main.backup());
+        sleep(1500).await;
+        let left = cluster.main.fail_over(cluster.main.backup());
+        sleep(5 * SECOND).await;
+        nodes[1].draw(IDS, 98).await.unwrap();
+        let later = boot(cluster).await;
+        sleep(3 * SECOND).await;
+        nodes.iter().for_each(|node| node.kill());
+        cluster.main.fail_back(&left);
+        assert!(after_recovery(&later).await > MILLION);
+    });
+}
+
+#[test]
 fn an_operators_skip_that_a_failover_loses_is_made_again() {
     script(async |cluster| {
         cluster.define("quiet", STRICT);

@@ -106,15 +106,31 @@ impl<'a> Roll<'a> {
         at.since(survived) - answered_ms.fold(0, i64::max)
     }
 
-    /// Whether a term was open that the store does not come from, or a member comes from one that was skipped for.
-    fn has_diverged(&self) -> bool {
+    /// The terms that were open and that the store does not come from.
+    fn rivals(&self) -> impl Iterator<Item = &'a Term> {
         let Closing { follows, recoveries, .. } = *self.closing;
-        self.seen().any(|seen| seen.id != follows && seen.recoveries >= recoveries)
+        self.seen().filter(move |seen| seen.id != follows && seen.recoveries >= recoveries)
+    }
+
+    /// Whether there is a rival, or a member comes from a term that was skipped for.
+    fn has_diverged(&self) -> bool {
+        self.rivals().next().is_some()
             || (self.witness.is_some() && self.pasts().any(|past| past.term.skips < self.term.skips))
     }
 
+    /// Whether the member of `seat` may have taken grants in a rival after it answered here.
+    fn is_outdated(&self, seat: &Seat) -> bool {
+        let own = seat.answer.as_ref().and_then(|answer| answer.past.as_ref().filter(|_| answer.has_run));
+        self.rivals().any(|rival| match own {
+            Some(past) => past.term.recoveries < rival.recoveries,
+            None => rival.joiners.iter().any(|(_, member)| *member == seat.member),
+        })
+    }
+
     fn is_complete(&self) -> bool {
-        self.missing.is_empty() && self.unnamed.is_empty()
+        self.missing.is_empty()
+            && self.unnamed.is_empty()
+            && !self.answered.iter().any(|seat| self.is_outdated(seat))
     }
 
     /// Whether the store is proved to have lost nothing, and if so, whether no further answer could refute that.

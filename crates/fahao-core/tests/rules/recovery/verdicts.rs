@@ -83,6 +83,21 @@ fn a_failover_is_exact_only_if_all_answer_and_one_ran_through_it() {
 }
 
 #[test]
+fn an_answer_proves_nothing_once_its_member_may_have_gone_on_elsewhere() {
+    let found = closed(&joined(term(0), &[(1, 11)]), server(2));
+    let rival = Term { id: 2, recoveries: 1, ..joined(term(0), &[(1, 11)]) };
+    for (what, other, expected) in [
+        ("it has been in that term", answered(11, true, Some(past(&rival, 11_000))), Exact),
+        ("it is new to both", newcomer(), Exact),
+        ("it ran before that term", answered(11, true, Some(past(&term(0), 11_000))), Skipping),
+        ("it joined after its answer", answered(11, false, None), Skipping),
+        ("the same, with a disk", heir(&rival, 11_000), Skipping),
+    ] {
+        assert_eq!(judge(&found, &[survivor(&rival), other], None), (expected, 2000), "{what}");
+    }
+}
+
+#[test]
 fn a_server_that_has_kept_its_writes_needs_less() {
     let seen = open_on(marked(durable(1, "a"), "m"));
     let (same, restarted) = (seen.server.clone(), marked(durable(2, "a"), "m"));
