@@ -24,6 +24,11 @@ impl Keeper {
         let Some(roll) = Roll::call(&closed, &seats, testimony.as_ref().map(|(found, _)| found)) else {
             return Ok(false);
         };
+        if let Some(term) = roll.to_call_again() {
+            let again =
+                self.closed(&term, (roll.closing.cause, term.server.clone()), testimony.clone()).await?;
+            return self.write_term(read, again).await.map(|_| true);
+        }
         let Some(verdict) = roll.verdict(&mut desk.patience, link.now(), self.context.host.mono_ms()) else {
             return Ok(false);
         };

@@ -171,6 +171,9 @@ pub struct Closing {
     pub order: Option<Order>,
     /// The present term of the witness, as it was read before the closing.
     pub witnessed: Option<u64>,
+    /// The terms on other servers that were known before this closing, and so before its answers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rivals: BTreeSet<u64>,
     /// When a member began to carry out a verdict. The others leave that to it for a while.
     pub judged: Option<StoreTime>,
 }
@@ -273,6 +276,7 @@ impl Term {
             loss: None,
             order: None,
             witnessed: None,
+            rivals: BTreeSet::new(),
             judged: None,
         };
         let closing = Closing {

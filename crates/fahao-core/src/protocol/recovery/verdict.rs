@@ -118,19 +118,15 @@ impl<'a> Roll<'a> {
             || (self.witness.is_some() && self.pasts().any(|past| past.term.skips < self.term.skips))
     }
 
-    /// Whether the member of `seat` may have taken grants in a rival after it answered here.
-    fn is_outdated(&self, seat: &Seat) -> bool {
-        let own = seat.answer.as_ref().and_then(|answer| answer.past.as_ref().filter(|_| answer.has_run));
-        self.rivals().any(|rival| match own {
-            Some(past) => past.term.recoveries < rival.recoveries,
-            None => rival.joiners.iter().any(|(_, member)| *member == seat.member),
-        })
+    /// The term to close once more, if it does not name every rival. Members may have taken grants there after they answered here.
+    pub fn to_call_again(&self) -> Option<Term> {
+        let named =
+            self.term.clone().amended(|closing| closing.rivals.extend(self.rivals().map(|rival| rival.id)));
+        (self.closing.order.is_none() && named != *self.term).then_some(named)
     }
 
     fn is_complete(&self) -> bool {
-        self.missing.is_empty()
-            && self.unnamed.is_empty()
-            && !self.answered.iter().any(|seat| self.is_outdated(seat))
+        self.missing.is_empty() && self.unnamed.is_empty()
     }
 
     /// Whether the store is proved to have lost nothing, and if so, whether no further answer could refute that.

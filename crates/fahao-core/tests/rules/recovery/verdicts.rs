@@ -83,18 +83,15 @@ fn a_failover_is_exact_only_if_all_answer_and_one_ran_through_it() {
 }
 
 #[test]
-fn an_answer_proves_nothing_once_its_member_may_have_gone_on_elsewhere() {
-    let found = closed(&joined(term(0), &[(1, 11)]), server(2));
-    let rival = Term { id: 2, recoveries: 1, ..joined(term(0), &[(1, 11)]) };
-    for (what, other, expected) in [
-        ("it has been in that term", answered(11, true, Some(past(&rival, 11_000))), Exact),
-        ("it is new to both", newcomer(), Exact),
-        ("it ran before that term", answered(11, true, Some(past(&term(0), 11_000))), Skipping),
-        ("it joined after its answer", answered(11, false, None), Skipping),
-        ("the same, with a disk", heir(&rival, 11_000), Skipping),
-    ] {
-        assert_eq!(judge(&found, &[survivor(&rival), other], None), (expected, 2000), "{what}");
-    }
+fn the_roll_is_called_again_once_for_each_term_that_members_may_have_gone_on_in() {
+    let again = |term: &Term, seat, witness| Roll::call(term, &[seat], witness).unwrap().to_call_again();
+    let (found, rival) = (closed(&term(0), server(2)), Term { id: 2, recoveries: 1, ..term(0) });
+    assert_eq!(again(&found, survivor(&term(0)), None), None);
+    let named = again(&found, survivor(&rival), None).unwrap();
+    assert_eq!(again(&closed(&named, server(2)), survivor(&rival), None), None);
+    assert!(again(&named, survivor(&Term { id: 3, ..rival.clone() }), None).is_some());
+    let witness = witness_of(&rival);
+    assert_eq!(again(&found, newcomer(), Some(&witness)), Some(named));
 }
 
 #[test]
