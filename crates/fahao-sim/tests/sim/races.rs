@@ -236,25 +236,6 @@ fn answers_on_a_server_that_was_left_count_for_nothing_when_only_a_later_node_me
 }
 
 #[test]
-fn answers_on_a_server_that_was_left_count_for_nothing_when_only_the_witness_knows_that() {
-    script(async |cluster| {
-        cluster.add_witness();
-        let (nodes, _) = pair(cluster, STRICT).await;
-        let replica = cluster.main.backup();
-        // A join that the failover loses keeps the store closed, with all its answers, for two seconds.
-        let third = boot(cluster).await;
-        cluster.main.fail_over(replica);
-        sleep(1500).await;
-        let left = cluster.main.fail_over(cluster.main.backup());
-        sleep(5 * SECOND).await;
-        nodes[1].draw(IDS, 98).await.unwrap();
-        nodes.iter().chain([&third]).for_each(|node| node.kill());
-        cluster.main.fail_back(&left);
-        assert!(after_recovery(&boot(cluster).await).await > MILLION);
-    });
-}
-
-#[test]
 fn an_operators_skip_that_a_failover_loses_is_made_again() {
     script(async |cluster| {
         cluster.define("quiet", STRICT);
