@@ -15,8 +15,8 @@ impl Storm {
         let (dice, mut past) = (&self.judge.dice, Past::default());
         for _ in 0..EVENTS {
             self.pause_between_losses().await;
-            // Nobody can vouch for the moment in which the store is open, but nobody has entered it yet.
-            while cluster.main.open_term().is_some_and(|term| cluster.unix_ms() - term.opened.0 < 50) {
+            // Nobody can vouch for the moment in which the store opens, until somebody has entered it.
+            while cluster.main.opening_ms().is_some_and(|since_ms| cluster.unix_ms() - since_ms < 50) {
                 sleep(10).await;
             }
             let index = self.any_machine();

@@ -136,10 +136,19 @@ impl Database {
         self.server.lock().is_read_only = is_read_only;
     }
 
+    fn term(&self) -> Option<Term> {
+        serde_json::from_str(&self.get(TERM.0, TERM.1)?.value).ok()
+    }
+
     /// Its term, if grants count under that.
     pub(crate) fn open_term(&self) -> Option<Term> {
-        let term: Term = serde_json::from_str(&self.get(TERM.0, TERM.1)?.value).ok()?;
-        (term.state == State::Open && term.server.admits(self.stamp())).then_some(term)
+        self.term().filter(|term| term.state == State::Open && term.server.admits(self.stamp()))
+    }
+
+    /// When its term was opened, or else when a member began to open it.
+    pub(crate) fn opening_ms(&self) -> Option<i64> {
+        let opened = self.open_term().map(|term| term.opened);
+        opened.or_else(|| self.term()?.closing()?.judged).map(|time| time.0)
     }
 
     /// Counts a write in its history.
