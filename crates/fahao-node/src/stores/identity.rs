@@ -244,6 +244,10 @@ impl Link {
             self.host.sleep(Duration::from_millis(GRACE_MS.unsigned_abs())).await;
         }
         if let Some(identity) = self.emptied_identity().await? {
+            // Another node may have founded it meanwhile, and told the witness.
+            if let Some(meta) = self.meta().await?.filter(|meta| meta.answers_to(&identity)) {
+                return Ok(meta);
+            }
             self.remember_identity(&identity).await?;
             return Err(self.lose(self.gone("emptied")));
         }
