@@ -104,7 +104,7 @@ impl Process {
             claims.len()
         ));
         let step = if more { Resumption::More } else { Resumption::Last };
-        self.in_time(self.node.admin.resume(name, claims, step)).await.map(drop)
+        self.in_time(self.node.admin.resume(name, claims, step, None)).await.map(drop)
     }
 
     /// Loads an earlier system's entries.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fahao_core::protocol::ledger::{Claim, Placed, Reformatting};
-use fahao_core::record::{Floor, SequenceRecord};
+use fahao_core::record::{Floor, HoldId, SequenceRecord};
 use fahao_core::{Code, Result, refuse};
 use serde_json::json;
 
@@ -107,8 +107,15 @@ impl Admin {
         ledger.sweep(&series).await
     }
 
-    /// Takes `claims` for the stopped ledger `name` as far as `step` says.
-    pub async fn resume(&self, name: &str, claims: &[Claim], step: Resumption) -> Result<Vec<Placed>> {
+    /// Takes `claims` for the stopped ledger `name` as far as `step` says, unless it has stopped anew since the stop
+    /// that was `seen`. Returns the present stop too.
+    pub async fn resume(
+        &self,
+        name: &str,
+        claims: &[Claim],
+        step: Resumption,
+        seen: Option<HoldId>,
+    ) -> Result<(HoldId, Vec<Placed>)> {
         let (record, generator) = (self.catalog.live(name).await?, self.generators.open(name).await?);
         let ledger = &generator.ledger()?.carrier;
         for location in record.active() {
@@ -117,7 +124,7 @@ impl Admin {
         let record = self.catalog.known(name).map_or(record, Arc::new);
         let Some(location) = record.active().find(|location| location.hold.is_some()) else {
             if claims.is_empty() {
-                return Ok(Vec::new());
+                return Ok(Default::default());
             }
             refuse!(
                 Conflict,
@@ -125,12 +132,20 @@ impl Admin {
                  earlier system's with `fahao ledger import`"
             )
         };
+        let stop = location.hold.map(|hold| hold.id).unwrap_or_default();
+        if seen.is_some_and(|seen| seen != stop) {
+            refuse!(
+                Conflict,
+                "{name:?} has stopped anew since this was checked, and may lack later entries; fetch the numbers \
+                 that were given out afresh, and run this again"
+            );
+        }
         let link = self.context.stores.of(location).await?;
         link.create_ledgers().await?;
         link.raise_counter(location, &numbering(name, &record)?, 0).await?;
         let placed = ledger.restore(claims, step == Resumption::DryRun).await?;
         if step != Resumption::Last {
-            return Ok(placed);
+            return Ok((stop, placed));
         }
         // Its table alone may have gone back, which begins no new term.
         ledger.sweep_all(true).await?;
@@ -139,6 +154,6 @@ impl Admin {
             Ok(())
         };
         let record = self.catalog.change(name, &record, Reach::OneLocation, clear).await?;
-        record.stoppage(name, self.context.clock.now_ms()).map_or(Ok(placed), Err)
+        record.stoppage(name, self.context.clock.now_ms()).map_or(Ok((stop, placed)), Err)
     }
 }

@@ -2,6 +2,7 @@
 
 use fahao_core::definition::change::Change;
 use fahao_core::protocol::ledger::{Claim, Effect, Placed};
+use fahao_core::record::HoldId;
 use fahao_node::{Event, Resumption};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,18 @@ pub struct ResumeBody {
     /// Stay stopped, since another request will bring more.
     #[serde(default)]
     more: bool,
+    /// The `stop` of a preview. With it, a request that is late or repeated cannot end a later stop.
+    #[schemars(with = "Option<u64>")]
+    stop: Option<HoldId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ResumePreview {
+    /// One for each in the request, in that order.
+    entries: Vec<Placed>,
+    /// Which stop of the ledger this is about.
+    #[schemars(with = "u64")]
+    stop: HoldId,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -79,17 +92,16 @@ pub async fn erase(call: &Call<'_>) -> Outcome {
 }
 
 pub async fn preview_resume(call: &Call<'_>) -> Outcome {
-    let ResumeBody { issued, .. } = call.body()?;
-    Ok(Reply::json(&Placements {
-        entries: call.node().admin.resume(call.name(), &issued, Resumption::DryRun).await?,
-    }))
+    let ResumeBody { issued, stop, .. } = call.body()?;
+    let (stop, entries) = call.node().admin.resume(call.name(), &issued, Resumption::DryRun, stop).await?;
+    Ok(Reply::json(&ResumePreview { entries, stop }))
 }
 
 pub async fn resume(call: &Call<'_>) -> Outcome {
-    let ResumeBody { issued, more } = call.body()?;
+    let ResumeBody { issued, more, stop } = call.body()?;
     call.node()
         .admin
-        .resume(call.name(), &issued, if more { Resumption::More } else { Resumption::Last })
+        .resume(call.name(), &issued, if more { Resumption::More } else { Resumption::Last }, stop)
         .await?;
     let changes = vec![Change::new("claims", (), issued.len()), Change::new("stopped", true, more)];
     call.note(Event { changes, ..Event::default() });

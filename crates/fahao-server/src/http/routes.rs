@@ -14,7 +14,7 @@ use fahao_node::{
 use serde_json::Value;
 
 use super::admin::{self, AdoptBody, AdvanceBody, MoveBody, Patch, RedateBody};
-use super::books::{self, ClosedPeriod, EntriesBody, Erased, Placements, ResumeBody};
+use super::books::{self, ClosedPeriod, EntriesBody, Erased, Placements, ResumeBody, ResumePreview};
 use super::call::Call;
 use super::definitions::{self, DefinitionPage, Difference};
 use super::fleet::{self, RecoveryList};
@@ -186,7 +186,7 @@ pub const ROUTES: &[Route] = &[
     route!(POST "/v1/ledgers/{name}/resume/preview", ADMIN, books::preview_resume, "Say what resuming would write and make void")
         .traces(Trace::Noted)
         .takes::<ResumeBody>()
-        .gives::<Placements>(),
+        .gives::<ResumePreview>(),
     route!(POST "/v1/ledgers/{name}/resume", ADMIN, books::resume, "Tell a stopped ledger where it stands")
         .traces(Trace::Noted)
         .takes::<ResumeBody>()

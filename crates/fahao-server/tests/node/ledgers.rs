@@ -194,3 +194,24 @@ fn two_servers_and_a_library_agree_on_each_reference() {
     assert_eq!(block_on(ledgers[1].summary()).unwrap_err().code(), fahao::Code::Unauthorized);
     assert_eq!(block_on(embedded.summary()).unwrap()[0].issued, 30);
 }
+
+#[test]
+fn a_resumption_that_is_repeated_ends_no_later_stop() {
+    let node = launch().start();
+    node.create("inv", r#"{"kind":"ledger"}"#);
+    let assign = |reference| node.send("PUT", &format!("/v1/ledgers/inv/entries/{reference}"), "");
+    let post = |action, body| node.admin().send("POST", &format!("/v1/ledgers/inv/{action}"), body);
+    let stop = || {
+        node.run(&["store", "close", "main", "--yes"]);
+        node.run(&["store", "reopen", "--yes"]);
+    };
+    assign("a").ok();
+    stop();
+    let first = &post("resume/preview", r#"{"issued":[]}"#).json()["stop"];
+    let resumption = format!(r#"{{"issued":[],"stop":{first}}}"#);
+    post("resume", &resumption).ok();
+    assign("b").ok();
+    stop();
+    assert_eq!(post("resume", &resumption).code(), "conflict");
+    assert_eq!(assign("c").code(), "store_rewound");
+}

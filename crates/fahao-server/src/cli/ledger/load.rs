@@ -123,6 +123,8 @@ impl Resume {
             self.from.as_deref().map(|file| Entries::read(file, &self.options.layout, key)).transpose()?;
         let typed = |id: &String| Claim { id: id.clone(), key: key.map(Into::into), ..Claim::default() };
         let source = Source { file, typed: self.last.iter().map(typed).collect() };
+        // A request is sent again after an outage, which may itself have stopped the ledger anew.
+        let stop = &ledger.post::<Value>("resume/preview", json!({"issued": []})).await?["stop"];
         let review = Review::of(&source, ledger, "resume/preview", |batch| json!({"issued": batch})).await?;
         if (self.options.dry_run || !self.as_is) && !self.options.may_write(client, &review)? {
             return Ok(());
@@ -130,8 +132,14 @@ impl Resume {
         // Upwards, so that no number is void for a while before its own claim comes.
         let mut claims = source.pick(review.in_order())?;
         let upwards = review.in_order().filter_map(|index| claims.remove(&index)).map(Ok);
-        write(&source, upwards, (ledger, "resume"), |batch| json!({"issued": batch, "more": true})).await?;
-        let reply: Value = ledger.post("resume", json!({"issued": []})).await?;
+        write(
+            &source,
+            upwards,
+            (ledger, "resume"),
+            |batch| json!({"issued": batch, "more": true, "stop": stop}),
+        )
+        .await?;
+        let reply: Value = ledger.post("resume", json!({"issued": [], "stop": stop})).await?;
         client.show(&reply, |reply| format!("The ledger {} is running.", reply["name"]));
         Ok(())
     }
