@@ -21,6 +21,16 @@ fn no_seeded_run_breaks_a_promise() {
 }
 
 #[test]
+fn runs_that_need_a_rare_rule_pass() {
+    for (seed, rule) in [
+        (1_205_070_868, "a store that another node founds meanwhile is not emptied"),
+        (1_205_077_221, "the ID that was answered prevails over an unanswered one with its number"),
+    ] {
+        run(seed, false).unwrap_or_else(|failure| panic!("{rule}: {failure}"));
+    }
+}
+
+#[test]
 fn a_seed_replays_event_for_event() {
     for seed in 0..6 {
         let [first, again, other] = [seed, seed, seed + 1].map(|seed| run(seed, true).unwrap());

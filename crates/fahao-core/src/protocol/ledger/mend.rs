@@ -49,6 +49,12 @@ pub(super) fn joined(stored: &Row, ours: &Row) -> Row {
     if is_erased { row.erased() } else { row }
 }
 
+/// Whether both gave one reference the same number, but printed it otherwise, as at another time.
+fn is_other_try(stored: &Row, ours: &Row) -> bool {
+    let is_erased = stored.notes.erased || ours.notes.erased;
+    !is_erased && ours.reference.is_some() && stored.reference == ours.reference && stored.id != ours.id
+}
+
 /// What shows how each of `rows` stands to those that are there.
 pub fn places<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<Lookup> {
     let mut of_series: BTreeMap<&Bytes, (Vec<u64>, Vec<Bytes>)> = BTreeMap::new();
@@ -186,6 +192,9 @@ impl Mending {
     fn settle(&mut self, ours: Row, rules: &Rules, sheet: &mut Sheet) -> Option<Row> {
         let ours = rules.veiled(ours);
         match Relation::of(&ours, sheet) {
+            Relation::Same(stored) if self.prevails && is_other_try(stored, &ours) => {
+                Some(joined(&ours, stored))
+            }
             Relation::Same(stored) => Some(joined(stored, &ours)),
             Relation::Free => Some(ours).filter(|ours| ours.is_claimed() || ours.void.is_some()),
             Relation::Contradicted(_) if self.prevails => {
