@@ -181,8 +181,9 @@ impl Limits {
     /// Takes in that the term `closed` of `store` has just been `opened`, by the write `mark`.
     pub fn open(&mut self, store: &Database, closed: &Term, opened: &Term, mark: Mark) {
         let seats: Vec<Seat> = store.parsed("members");
-        let answered = seats.iter().filter(|seat| seat.answer_to(closed).is_some());
-        let answered: BTreeSet<u64> = answered
+        let answers = seats.iter().filter(|seat| seat.answer_to(closed).is_some());
+        let answered: BTreeSet<u64> = answers
+            .clone()
             .map(|seat| self.members[&seat.member])
             .filter(|process| self.processes[process].answer == Some(closed.id))
             .collect();
@@ -201,6 +202,11 @@ impl Limits {
         let is_missed = |seat: &Seat| seat.presence == Presence::Member && seat.answer_to(closed).is_none();
         let State::Closed(closing) = &closed.state else { return };
         let is_skip = opened.skips != closed.skips;
+        let has_proof = asked().any(|one| one.memory.beat.is_some_and(|beat| !store.has(beat)));
+        // A copy from during this recovery, put back with no restart and into the same tables.
+        let is_unmarked_copy = store.is_restored()
+            && answers.count() > answered.len()
+            && closed.server.marker == store.facts().marker;
         let excuse = if lost.is_empty() {
             None
         } else if self.has_witness {
@@ -208,8 +214,9 @@ impl Limits {
             (is_newer && self.witnessed.is_none_or(|mark| store.has(mark))).then_some(NEWER_COPY)
         } else if is_skip {
             lost.iter().any(|grant| passes(grant.need, known)).then_some("nobody had seen a raised ceiling")
+        } else if is_unmarked_copy {
+            (!has_proof).then_some(NEWER_COPY)
         } else if closed.server.descends_from(&closing.was) {
-            let has_proof = asked().any(|one| one.memory.beat.is_some_and(|beat| !store.has(beat)));
             let seems_whole = asked().any(|one| one.memory.beat.is_some())
                 || !seats.iter().any(is_missed)
                 || closed.server.stamp == closing.was.stamp;

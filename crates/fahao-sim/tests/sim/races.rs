@@ -236,6 +236,22 @@ fn answers_on_a_server_that_was_left_count_for_nothing_when_only_a_later_node_me
 }
 
 #[test]
+fn answers_in_a_dump_count_for_nothing() {
+    script(async |cluster| {
+        let (nodes, replica) = pair(cluster, STRICT).await;
+        cluster.main.fail_over(replica);
+        sleep(1500).await;
+        let dump = cluster.main.backup();
+        sleep(5 * SECOND).await;
+        nodes[1].draw(IDS, 98).await.unwrap();
+        nodes.iter().for_each(|node| node.kill());
+        cluster.main.restore(dump);
+        cluster.main.rebuild();
+        assert!(after_recovery(&boot(cluster).await).await > MILLION);
+    });
+}
+
+#[test]
 fn an_operators_skip_that_a_failover_loses_is_made_again() {
     script(async |cluster| {
         cluster.define("quiet", STRICT);
