@@ -72,7 +72,7 @@ impl Keeper {
     /// The seat in which this member wrote last, whoever sits there now. While it is in the term
     /// that was `read`, its next beat will show that.
     pub(super) async fn own_seat(&self, desk: &Desk, read: Option<&Read>) -> Result<Option<Found>> {
-        let is_in = read.is_some_and(|read| self.link.gate.lock().member.is_in(&read.term));
+        let is_in = self.link.gate.lock().member.stays_in(read.map(|read| &read.term));
         match &desk.confirmed {
             Some((found, _)) if is_in => Ok(Some(found.clone())),
             _ => self.last_seat().await,
@@ -90,7 +90,8 @@ impl Keeper {
     pub(super) async fn beat(&self, desk: &mut Desk) -> Result<bool> {
         let Some((found, _)) = desk.confirmed.clone() else { return Ok(false) };
         let read = self.read_term().await?;
-        match read.filter(|read| self.link.gate.lock().member.is_in(&read.term)) {
+        let is_in = self.link.gate.lock().member.stays_in(read.as_ref().map(|read| &read.term));
+        match read.filter(|_| is_in) {
             Some(read) => self.enter(desk, read, Some(found)).await,
             None => Ok(false),
         }

@@ -82,7 +82,7 @@ impl Keeper {
         if link.witness.is_none() || read.term.witness.is_some() {
             return Ok(false);
         }
-        let is_serving = link.gate.lock().member.is_in(&read.term);
+        let is_serving = link.gate.lock().member.stays_in(Some(&read.term));
         // If the witness knows it, the store has gone back to before it had one.
         let is_known = match link.hurried(link.testimony()).await {
             Err(_) if is_serving => return Ok(false),

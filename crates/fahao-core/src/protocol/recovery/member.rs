@@ -173,9 +173,15 @@ impl Member {
     }
 
     /// Whether `term` is still the open one that it is in, so that a beat is all it takes.
-    pub fn is_in(&self, term: &Term) -> bool {
-        let is_same = |past: &Past| past.term.id == term.id && past.term.joins <= term.joins;
-        self.lease_ms.is_some() && term.state == State::Open && self.past.as_ref().is_some_and(is_same)
+    /// If not, it leaves at once, since the calls that lead to its next step may fail.
+    pub fn stays_in(&mut self, term: Option<&Term>) -> bool {
+        let is_same = |(past, term): (&Past, &Term)| {
+            term.state == State::Open && past.term.id == term.id && past.term.joins <= term.joins
+        };
+        if !self.past().zip(term).is_some_and(is_same) {
+            self.leave();
+        }
+        self.lease_ms.is_some()
     }
 
     /// Takes in what it has read.

@@ -70,12 +70,20 @@ fn a_member_is_in_its_open_term_until_that_lacks_a_join() {
     let seen = joined(term(0), &[(1, 10)]);
     let mut member = inside(&seen);
     let held = Term { id: 1, ..closed(&seen, server(1)) };
-    let terms =
-        [seen.clone(), joined(seen.clone(), &[(2, 11)]), term(0), Term { id: 2, ..seen.clone() }, held];
-    assert_eq!(terms.map(|term| member.is_in(&term)), [true, true, false, false, false]);
+    for (term, stays) in [
+        (Some(seen.clone()), true),
+        (Some(joined(seen.clone(), &[(2, 11)])), true),
+        (Some(term(0)), false),
+        (Some(Term { id: 2, ..seen.clone() }), false),
+        (Some(held), false),
+        (None, false),
+    ] {
+        let mut member = member.clone();
+        assert_eq!((member.stays_in(term.as_ref()), member.ticket(0).is_some()), (stays, stays), "{term:?}");
+    }
     assert_eq!((member.term(), member.server(), member.seat()), (Some(&seen), &server(1), Some((3, 5))));
     member.meet(&server(2));
-    assert_eq!((member.is_in(&seen), member.server()), (false, &server(2)));
+    assert_eq!((member.stays_in(Some(&seen)), member.server()), (false, &server(2)));
 }
 
 #[test]
