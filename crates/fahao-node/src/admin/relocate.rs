@@ -36,7 +36,7 @@ impl Admin {
     }
 
     async fn move_counter(&self, name: &str, store: &str) -> Result<()> {
-        let mut record = self.catalog.live(name).await?;
+        let record = self.catalog.live(name).await?;
         if record.definition.kind == Kind::Snowflake && store == COORDINATOR {
             if record.active().any(|location| location.store != store) {
                 snowflake::move_to_coordinator(&self.context, &self.catalog, name, &record).await?;
@@ -53,10 +53,7 @@ impl Admin {
         if value < COUNTER_END {
             relocate::next_handover(name, &numbering(name, &record)?, None, value)?;
         } else if record.moving.is_none() {
-            record = self.catalog.live(name).await?;
-            if record.moving.is_none() && relocate::source(&record)?.id() == from.id() {
-                refuse!(Exhausted, "{name:?} has no IDs left to move");
-            }
+            mover.moved(&record).await?;
             return Err(overtaken(name));
         }
         self.catalog.check_copy(self.context.stores.named(store)?, name, &record).await?;

@@ -25,6 +25,7 @@ fn runs_that_need_a_rare_rule_pass() {
     for (seed, rule) in [
         (1_205_070_868, "a store that another node founds meanwhile is not emptied"),
         (1_205_077_221, "the ID that was answered prevails over an unanswered one with its number"),
+        (3_100_042_092, "only its own store tells a counter that has moved from one that is used up"),
         (3_100_057_720, "a member that has read a held term takes no grant, even if its next call fails"),
     ] {
         run(seed, false).unwrap_or_else(|failure| panic!("{rule}: {failure}"));

@@ -49,10 +49,7 @@ impl Mover<'_> {
         for _ in 0..MOST_TRIES {
             let value = self.value(&record, from).await?;
             if value == COUNTER_END {
-                let moved = self
-                    .follow(&record)
-                    .await?
-                    .ok_or_else(|| error!(Exhausted, "{name:?} has no IDs left to move"))?;
+                let moved = self.moved(&record).await?;
                 return if relocate::source(&moved)?.identity == to.identity {
                     Ok(moved)
                 } else {
@@ -96,6 +93,11 @@ impl Mover<'_> {
             record = self.step(&record, finish).await?;
         }
         Err(overtaken(self.name))
+    }
+
+    /// The same for one who is moving it, and so is refused if it is used up.
+    pub async fn moved(&self, asked: &SequenceRecord) -> Result<Arc<SequenceRecord>> {
+        self.follow(asked).await?.ok_or_else(|| error!(Exhausted, "{:?} has no IDs left to move", self.name))
     }
 
     /// Makes one step, which the store of the old counter decides.
