@@ -203,9 +203,9 @@ impl Limits {
         let State::Closed(closing) = &closed.state else { return };
         let is_skip = opened.skips != closed.skips;
         let has_proof = asked().any(|one| one.memory.beat.is_some_and(|beat| !store.has(beat)));
-        // A copy from during this recovery, put back with no restart and into the same tables.
-        let is_unmarked_copy = store.is_restored()
-            && answers.count() > answered.len()
+        // An old primary has it as it was during this recovery, or a copy that went into the same tables.
+        let is_old_roll = answers.count() > answered.len()
+            && self.openings.iter().any(|Opening(mark, _)| !store.has(*mark))
             && closed.server.marker == store.facts().marker;
         let excuse = if lost.is_empty() {
             None
@@ -214,8 +214,8 @@ impl Limits {
             (is_newer && self.witnessed.is_none_or(|mark| store.has(mark))).then_some(NEWER_COPY)
         } else if is_skip {
             lost.iter().any(|grant| passes(grant.need, known)).then_some("nobody had seen a raised ceiling")
-        } else if is_unmarked_copy {
-            (!has_proof).then_some(NEWER_COPY)
+        } else if is_old_roll && !has_proof {
+            Some("only new nodes met a term that had been opened elsewhere")
         } else if closed.server.descends_from(&closing.was) {
             let seems_whole = asked().any(|one| one.memory.beat.is_some())
                 || !seats.iter().any(is_missed)
