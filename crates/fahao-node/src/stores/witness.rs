@@ -166,10 +166,13 @@ impl Link {
         self.witness().is_some() && self.confirmed_ceiling(ticket, key).unwrap_or_default().raise_to(ceiling)
     }
 
-    /// The same for the claim of the slot `key`.
+    /// The same for the claim of the slot `key`, or for a renewal that no skip would cover.
     pub async fn confirm_claim(&self, ticket: Ticket, key: &str, slot: &Slot) -> Result<()> {
         let Some(witness) = self.witness() else { return Ok(()) };
-        witness.link.update(CLAIMS, &self.witnessed_key(key), |_| Ok(slot.clone())).await?;
+        let furthest = |found: Option<Slot>| {
+            Ok(found.filter(|found| found.horizon > slot.horizon).unwrap_or(slot.clone()))
+        };
+        witness.link.update(CLAIMS, &self.witnessed_key(key), furthest).await?;
         self.check_present(ticket.term).await
     }
 

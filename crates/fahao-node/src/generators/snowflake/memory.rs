@@ -1,6 +1,6 @@
 //! What a node remembers of a snowflake: its grant, or the ticks that it has used of one that it has given up.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use fahao_core::Result;
@@ -12,6 +12,7 @@ use fahao_core::protocol::worker::Marked;
 use super::{SLOTS, read_slots, slot_key};
 use crate::catalog::Catalog;
 use crate::generators::site::{Memory, Recall, Site};
+use crate::stores::witness::CLAIMS;
 use crate::stores::{Link, is_outage};
 
 pub(crate) struct Grants;
@@ -45,9 +46,9 @@ impl Memory for Grants {
     }
 }
 
-/// Keeps for their holders the slots in `link` that nobody else can have claimed in the lost time.
-/// One that is left out is not known since `skip`, and so is not claimed either.
+/// Takes `skip` to every slot in `link`.
 pub(crate) async fn extend_slots(catalog: &Catalog, link: &Link, skip: Skip) -> Result<()> {
+    let claims = BTreeMap::from_iter(link.witnessed::<Slot>(CLAIMS).await?);
     let slots = link.all(SLOTS, "").await?;
     let names: BTreeSet<_> = slots.iter().filter_map(|slot| Some(slot.key.split_once('\t')?.0)).collect();
     for name in names {
@@ -59,16 +60,10 @@ pub(crate) async fn extend_slots(catalog: &Catalog, link: &Link, skip: Skip) -> 
                 return Ok(());
             };
             for ((datacenter, worker), (slot, _)) in read_slots(link, name).await? {
-                let extended = |found: Option<Slot>| {
-                    let slot = found.unwrap_or(slot.clone());
-                    Ok(Slot {
-                        horizon: slot.horizon.max(skip.last_tick(&plan)),
-                        after_skip: Some(skip.term),
-                        ..slot
-                    })
-                };
-                if slot.holder.is_some() && slot.horizon >= plan.bits.tick_at(skip.at.0) {
-                    link.update(SLOTS, &slot_key(name, datacenter, worker), extended).await?;
+                let key = slot_key(name, datacenter, worker);
+                let extended = |slot: Slot| skip.extend(slot, claims.get(&key), &plan);
+                if extended(slot.clone()) != slot {
+                    link.update(SLOTS, &key, |found| Ok(extended(found.unwrap_or(slot.clone())))).await?;
                 }
             }
             Ok(())

@@ -98,6 +98,7 @@ impl Snowflake {
         loop {
             let ticket = link.ticket().await?;
             link.check_witnessed()?;
+            let covered = self.covered(link);
             let (slot, version) = link.get::<Slot>(SLOTS, &key).await?.unzip();
             let is_known =
                 |slot: &Slot| self.recent_skip(link).is_none_or(|skip| slot.after_skip == Some(skip.term));
@@ -109,13 +110,23 @@ impl Snowflake {
             clock.recall(slot.reported_unix_ms, slot.reported_unix_ms);
             let age_ms = (clock.now_ms() - self.context.state.born_unix_ms()).max(0).unsigned_abs();
             let horizon = self.horizon(0, age_ms).max(slot.horizon);
-            if link.swap(SLOTS, &key, version, &self.signed(link, Slot { horizon, ..slot })).await? {
+            let renewed = self.signed(link, Slot { horizon, ..slot });
+            if link.swap(SLOTS, &key, version, &renewed).await? {
+                if horizon > covered {
+                    link.confirm_claim(ticket, &key, &renewed).await?;
+                }
                 link.redeem(ticket, None, || self.state.lock().worker.extended(&grant.holder, horizon))?;
                 return Ok(true);
             }
             attempt += 1;
             link.stand_back(&key, attempt).await?;
         }
+    }
+
+    /// The last tick that any later skip covers. A grant reaches further if this node's time is ahead of the store's.
+    fn covered(&self, link: &Link) -> u64 {
+        let budget_ms = self.context.config.outage_budget.map(millis);
+        Skip { at: link.now(), budget_ms, ..Skip::default() }.last_tick(&self.state.lock().plan)
     }
 
     /// The store's last skip, while members that it missed may hold slots that nobody saw them claim.
