@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use fahao_core::limits::MAX_NAME_CHARS;
 use fahao_core::record::SequenceRecord;
-use fahao_core::{Result, error, refuse};
+use fahao_core::{Result, refuse};
 use parking_lot::Mutex;
 
-use super::{Catalog, unknown};
+use super::Catalog;
 
 /// How many look-ups a second may find nothing before names are checked against a listing instead.
 const MISSES_A_SECOND: u64 = 100;
@@ -58,14 +58,9 @@ impl Catalog {
         }
         let is_worth_it = self.known(name).is_some() || self.may_exist(name).await?;
         let found = if is_worth_it { self.refresh(name).await } else { Ok(None) };
-        match found {
-            Ok(None) if self.context.config.sequences.contains_key(name) => Err(error!(
-                StoreUnavailable,
-                "an outage has held up the creation of {name:?}; try again shortly"
-            )),
-            found => found.and_then(|record| record.ok_or_else(|| unknown(name))),
-        }
-        .inspect_err(|_| _ = self.misses.add(self.context.host.mono_ms(), 1))
+        found
+            .and_then(|record| record.ok_or_else(|| self.absent(name)))
+            .inspect_err(|_| _ = self.misses.add(self.context.host.mono_ms(), 1))
     }
 
     /// Under a flood of unknown names, only listed ones may exist.

@@ -114,10 +114,21 @@ impl Catalog {
         self.context.state.record(name)
     }
 
+    /// The error for a name that the stores lack. One that the configuration has is about to be created.
+    fn absent(&self, name: &str) -> Error {
+        if self.context.config.sequences.contains_key(name) {
+            return error!(
+                StoreUnavailable,
+                "an outage has held up the creation of {name:?}; try again shortly"
+            );
+        }
+        unknown(name)
+    }
+
     /// The sequence `name` as the stores have it now, which must exist and not be retired. Its
     /// counters are created if that was left undone.
     pub async fn live(&self, name: &str) -> Result<Arc<SequenceRecord>> {
-        let record = self.refresh(name).await?.ok_or_else(|| unknown(name))?;
+        let record = self.refresh(name).await?.ok_or_else(|| self.absent(name))?;
         self.make_live(name, record).await
     }
 

@@ -23,6 +23,7 @@ fn no_seeded_run_breaks_a_promise() {
 #[test]
 fn runs_that_need_a_rare_rule_pass() {
     for (seed, rule) in [
+        (57_700, "a node starts although a failover loses a configured sequence between two readings"),
         (1_205_070_868, "a store that another node founds meanwhile is not emptied"),
         (1_205_077_221, "the ID that was answered prevails over an unanswered one with its number"),
         (3_100_042_092, "only its own store tells a counter that has moved from one that is used up"),
