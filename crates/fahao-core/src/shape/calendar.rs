@@ -56,6 +56,8 @@ pub const FIELDS: [(&str, Field); 13] = [
 
 /// The days within which every combination of a year's fields comes up.
 const DAYS_TO_SEARCH: usize = 3 * 366;
+/// Without a year, a day may be in any of its weeks. Those come round in 28 years.
+const DAYS_OF_ALL_CALENDARS: usize = 28 * 366;
 
 impl Field {
     pub fn width(self) -> usize {
@@ -130,9 +132,10 @@ impl YearStart {
             Field::Year(_, Digits::Two) => Some((1, 2000 + *value as i16)),
             _ => None,
         });
-        let year = years.min().map_or(2000, |(_, year)| year);
+        let (year, count) =
+            years.min().map_or((2000, DAYS_OF_ALL_CALENDARS), |(_, year)| (year, DAYS_TO_SEARCH));
         let days = std::iter::successors(Date::new(year - 1, 1, 1).ok(), |day| day.tomorrow().ok());
-        days.take(DAYS_TO_SEARCH)
+        days.take(count)
             .map(|day| day.to_datetime(time))
             .find(|time| fields.iter().all(|(field, value)| self.value(*field, *time) == *value))
     }

@@ -92,6 +92,18 @@ fn a_two_digit_year_is_read_in_this_century() {
 }
 
 #[test]
+fn a_day_and_its_week_are_read_back_without_a_year() {
+    for format in ["%j-%V", "%m%d-%V"] {
+        let shape = shape(&format!(r#"{{"format":"{{date:{format}}}-{{id:4}}"}}"#));
+        for day in (0..28 * 366).step_by(61) {
+            let mut id = String::new();
+            shape.write(1, 0, unix_ms("2026-07-01T00:00:00Z") + day * 86_400_000, &mut id);
+            assert_eq!(shape.read(&id).map(|parts| parts.raw), Ok(1), "{id}");
+        }
+    }
+}
+
+#[test]
 fn without_a_reset_the_date_is_the_clocks_or_the_snowflakes() {
     let (mut text, now_ms) = (String::new(), unix_ms("2026-03-04T05:06:07Z"));
     shape(r#"{"format":"{date:%Y-%m-%d %H%M%S}#{id} "}"#).write(42, 0, now_ms, &mut text);
