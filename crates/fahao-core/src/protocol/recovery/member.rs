@@ -219,7 +219,7 @@ impl Member {
             State::Held(..) => Step::Wait,
             _ if !term.server.admits(server.stamp) => Step::Close(Cause::ServerChanged),
             State::Open => self.decide_in_open(server, term, seat),
-            // This may be a dump from during a recovery, whose members have gone on since they answered.
+            // It may be a dump with old answers. Judged by those, it would open only to be closed again.
             State::Closed(_) if server.is_rebuilt_since(&term.server) => Step::Close(Cause::TableRebuilt),
             State::Closed(closing)
                 if self.past().and_then(|past| past.loss_in(term, seat)) > closing.loss =>
