@@ -260,6 +260,9 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{:?} on port {} wrote:\n{}", self.kind, self.port(), process::log(self.dir()));
+        }
         if self.kind == Kind::Postgres
             && let Some(process) = self.process.get_mut().take()
         {

@@ -10,6 +10,7 @@ use crate::{on, take};
 /// The facts once the store serves again, which every kind of write agrees with.
 async fn settled(store: &dyn Store) -> ServerFacts {
     eventually(|| store.get("space", "k")).await;
+    eventually(|| store.read(Table::Plain, "c")).await;
     stamped_facts(store).await
 }
 
@@ -111,9 +112,6 @@ async fn through_a_servers_life(kind: Kind) {
     if matches!(kind, Kind::Mariadb | Kind::Mysql) {
         every_format_of_the_log_carries_every_write(&pair, store).await;
     }
-    if kind != Kind::Redis {
-        maintenance_keeps_the_stamp_and_a_restore_changes_the_marker(&pair.primary(), store).await;
-    }
     a_restart_changes_the_stamp_alone(&pair, store).await;
     a_replica_says_that_it_is_one(&pair, store).await;
     a_promotion_changes_the_stamp_and_the_server(&pair, store).await;
@@ -122,6 +120,10 @@ async fn through_a_servers_life(kind: Kind) {
     pair.renew();
     assert_eq!(settled(store).await.server, alone.server);
     a_promotion_changes_the_stamp_and_the_server(&pair, store).await;
+    // Last, since MariaDB may not find a table that was made anew just before a crash.
+    if kind != Kind::Redis {
+        maintenance_keeps_the_stamp_and_a_restore_changes_the_marker(&pair.primary(), store).await;
+    }
 }
 
 on!(through_a_servers_life: mariadb = Mariadb, mysql = Mysql, postgres = Postgres, redis = Redis);
