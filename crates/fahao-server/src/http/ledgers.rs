@@ -56,9 +56,9 @@ async fn reply(call: &Call<'_>, entered: impl Future<Output = Result<(Entry, boo
 }
 
 /// Has the audit keep `changes` of `entry`, without its reference.
-fn note(call: &Call<'_>, entry: &Entry, changes: Vec<Change>) {
+fn note(call: &Call<'_>, entry: Option<&Entry>, changes: Vec<Change>) {
     let key = call.query("key").ok().flatten().map(String::from);
-    call.note(Event { key, subject: Some(entry.id.clone()), changes, ..Event::default() });
+    call.note(Event { key, subject: entry.map(|entry| entry.id.clone()), changes, ..Event::default() });
 }
 
 pub async fn assign(call: &Call<'_>) -> Outcome {
@@ -66,14 +66,22 @@ pub async fn assign(call: &Call<'_>) -> Outcome {
     let date = call.query("date")?.as_deref().map(ledger::date).transpose()?;
     let not_text = |_| error!(BadRequest, "a label is UTF-8; encode it so before you escape it");
     let label = call.query_bytes("label")?.map(String::from_utf8).transpose().map_err(not_text)?;
+    let note_start = |entry: Option<&Entry>| {
+        start.inspect(|start| note(call, entry, vec![Change::new("start", (), Big(*start))]));
+    };
     let assigned = async {
         let (entry, is_new) = enter(call, Act::Assign(Wishes { start, date, label })).await?;
-        if let Some(start) = start.filter(|_| is_new) {
-            note(call, &entry, vec![Change::new("start", (), Big(start))]);
+        if is_new {
+            note_start(Some(&entry));
         }
         Ok((entry, is_new))
     };
-    reply(call, assigned).await
+    reply(call, assigned).await.inspect_err(|problem| {
+        // A write may be made although it fails or takes too long.
+        if problem.code.status() >= 500 {
+            note_start(None);
+        }
+    })
 }
 
 pub async fn show_entry(call: &Call<'_>) -> Outcome {
@@ -89,7 +97,7 @@ pub async fn void(call: &Call<'_>) -> Outcome {
         let (before, _) = enter(call, Act::Find).await?;
         if before.state != EntryState::Void {
             let state = Change::new("state", before.state, EntryState::Void);
-            note(call, &before, vec![state, Change::new("reason", (), reason)]);
+            note(call, Some(&before), vec![state, Change::new("reason", (), reason)]);
         }
         Ok((enter(call, act).await?.0, false))
     };

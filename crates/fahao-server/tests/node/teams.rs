@@ -82,6 +82,25 @@ fn a_void_that_takes_too_long_is_in_the_audit_and_a_forbidden_change_in_the_log(
 }
 
 #[test]
+fn a_start_that_takes_too_long_is_in_the_audit() {
+    let node = launch().start();
+    node.create("bills", r#"{"kind":"ledger","keyed":true}"#);
+    let starts = 100..108;
+    for start in starts.clone() {
+        let entry = format!("/v1/ledgers/bills/entries/r{start}?key=k{start}&start={start}");
+        for wait in [&format!("&wait_ms={}", start % 2), ""] {
+            node.admin().send("PUT", &format!("{entry}{wait}"), "");
+        }
+    }
+    wait_until("each is written", || {
+        let all = events(&node.admin(), "");
+        let has =
+            |start: u64| all.iter().any(|event| event[3] == "start" && event[5] == json!(start.to_string()));
+        starts.clone().all(has).then_some(()).ok_or(all.clone())
+    });
+}
+
+#[test]
 fn a_page_ends_at_no_name_that_its_reader_may_not_see() {
     let node = launch().args(&["--require-token"]).start();
     (10..40).for_each(|client| node.create(&format!("secret.{client}"), r#"{"kind":"uuid"}"#));
