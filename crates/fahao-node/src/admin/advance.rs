@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 use serde::Serialize;
 
 use super::Admin;
-use crate::catalog::{Reach, unknown};
+use crate::catalog::Reach;
 use crate::generators::counter::moving::numbering;
 use crate::generators::counter::today;
 
@@ -102,7 +102,7 @@ impl Admin {
     }
 
     async fn raise_listed(&self, name: &str, advance: Advance) -> Result<Advanced> {
-        let mut record = self.catalog.refresh(name).await?.ok_or_else(|| unknown(name))?;
+        let mut record = self.catalog.existing(name).await?;
         if record.phase == Phase::Creating {
             record = self.catalog.make_live(name, record).await?;
         }

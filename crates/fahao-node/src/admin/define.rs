@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Admin;
-use crate::catalog::{Reach, disagreement, unknown};
+use crate::catalog::{Reach, disagreement};
 use crate::generators::counter::moving::numbering;
 use crate::generators::shape::named_key;
 use crate::stores::MAIN;
@@ -92,7 +92,7 @@ impl Admin {
 
     /// Stops every node from serving a sequence. Its counters and slots stay, so it cannot start over.
     pub async fn retire(&self, name: &str) -> Result<()> {
-        let record = self.catalog.refresh(name).await?.ok_or_else(|| unknown(name))?;
+        let record = self.catalog.existing(name).await?;
         let retire = |record: &mut SequenceRecord| {
             record.retire();
             Ok(())

@@ -125,11 +125,14 @@ impl Catalog {
         unknown(name)
     }
 
-    /// The sequence `name` as the stores have it now, which must exist and not be retired. Its
-    /// counters are created if that was left undone.
+    /// The sequence `name` as the stores have it now, which must exist.
+    pub async fn existing(&self, name: &str) -> Result<Arc<SequenceRecord>> {
+        self.refresh(name).await?.ok_or_else(|| self.absent(name))
+    }
+
+    /// The same, which must not be retired either. Its counters are created if that was left undone.
     pub async fn live(&self, name: &str) -> Result<Arc<SequenceRecord>> {
-        let record = self.refresh(name).await?.ok_or_else(|| self.absent(name))?;
-        self.make_live(name, record).await
+        self.make_live(name, self.existing(name).await?).await
     }
 
     /// `record`, unless it is retired, with its counters created if that was left undone.
