@@ -219,8 +219,6 @@ impl Member {
             State::Held(..) => Step::Wait,
             _ if !term.server.admits(server.stamp) => Step::Close(Cause::ServerChanged),
             State::Open => self.decide_in_open(server, term, seat),
-            // It may be a dump with old answers. Judged by those, it would open only to be closed again.
-            State::Closed(_) if server.is_rebuilt_since(&term.server) => Step::Close(Cause::TableRebuilt),
             State::Closed(closing)
                 if self.past().and_then(|past| past.loss_in(term, seat)) > closing.loss =>
             {
