@@ -64,7 +64,7 @@ impl Claims {
         let before = old.holder.as_ref().and_then(|holder| self.by_holder.get_mut(holder));
         match (&slot.holder, before.filter(|claim| claim.who.lineage == who.lineage)) {
             (None, Some(own)) => own.horizon = own.horizon.min(Some(slot.horizon)),
-            // A skip takes a slot past a claim that only the witness has.
+            // A skip takes a slot past its ceiling.
             (None, None) if slot.horizon > old.horizon => {}
             (None, None) => return Err(format!("{who} released a slot that it does not hold")),
             (Some(holder), _) if old.holder.as_ref() == Some(holder) => {}

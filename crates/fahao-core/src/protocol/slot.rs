@@ -56,6 +56,17 @@ pub struct Grant {
     pub horizon: u64,
 }
 
+/// The ticks by which a node tells whether a slot is free.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    /// By its own time,
+    pub own: u64,
+    /// and by the store's.
+    pub store: u64,
+    /// How many it may borrow.
+    pub max_lead: u64,
+}
+
 /// What a slot, as read from the store, says of a grant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
@@ -98,10 +109,13 @@ impl Slot {
         if self.horizon < mark { Self { holder: None, horizon: mark, ..self } } else { self }
     }
 
-    /// Whether the slot may be claimed at tick `now`. One that was released a little ahead may
-    /// be too, since its new holder can borrow `max_lead` ticks.
-    pub fn is_free(&self, now: u64, max_lead: u64) -> bool {
-        self.horizon < now || (self.holder.is_none() && self.horizon < now.saturating_add(max_lead))
+    /// Whether the slot may be claimed `now`.
+    pub fn is_free(&self, now: Now) -> bool {
+        match self.holder {
+            // A skip leaves a slot to its holder until the store's clock has passed it.
+            Some(_) => self.horizon < now.own.min(now.store),
+            None => self.horizon < now.own.saturating_add(now.max_lead),
+        }
     }
 }
 
@@ -110,14 +124,14 @@ impl Slot {
 pub fn candidates(
     slots: &BTreeMap<u64, Slot>,
     last: Option<u64>,
-    (now, max_lead): (u64, u64),
+    now: Now,
     (pool, unused): (&Pool, bool),
 ) -> impl Iterator<Item = u64> {
     let free = move |passed: bool| {
-        let fits = move |slot: &Slot| slot.is_free(now, max_lead) && (slot.horizon < now) == passed;
+        let fits = move |slot: &Slot| slot.is_free(now) && (slot.horizon < now.own) == passed;
         slots.iter().filter(move |(_, slot)| fits(slot)).map(|(number, _)| *number)
     };
-    let own = last.filter(|number| slots.get(number).is_none_or(|slot| slot.is_free(now, max_lead)));
+    let own = last.filter(|number| slots.get(number).is_none_or(|slot| slot.is_free(now)));
     let never_used =
         unused.then(|| pool.numbers()).into_iter().flatten().filter(|number| !slots.contains_key(number));
     let others = free(true).chain(never_used).chain(free(false)).filter(move |number| Some(*number) != own);
@@ -129,10 +143,10 @@ pub fn candidates(
 pub fn careful_candidates(
     slots: &BTreeMap<u64, Slot>,
     skip: u64,
-    (now, max_lead): (u64, u64),
+    now: Now,
     (pool, random): (&Pool, u64),
 ) -> impl Iterator<Item = u64> {
-    let is_known = move |slot: &Slot| slot.after_skip == Some(skip) && slot.is_free(now, max_lead);
+    let is_known = move |slot: &Slot| slot.after_skip == Some(skip) && slot.is_free(now);
     let known = slots.iter().filter(move |(_, slot)| is_known(slot)).map(|(number, _)| *number);
     let is_unused = |number: &u64| !slots.contains_key(number);
     let spared = pool.numbers().filter(is_unused).nth(LEFT_TO_THE_MISSING).unwrap_or(u64::MAX);

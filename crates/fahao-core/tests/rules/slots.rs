@@ -2,7 +2,9 @@ use std::collections::BTreeMap;
 
 use fahao_core::plan::{Plan, Source};
 use fahao_core::protocol::pool::Pool;
-use fahao_core::protocol::slot::{Grant, Slot, Standing, budget_ms, candidates, careful_candidates};
+use fahao_core::protocol::slot::{Grant, Now, Slot, Standing, budget_ms, candidates, careful_candidates};
+
+const NOW: Now = Now { own: 100, store: 100, max_lead: 10 };
 
 fn slot(holder: Option<&str>, horizon: u64) -> Slot {
     Slot { holder: holder.map(String::from), horizon, ..Slot::default() }
@@ -33,6 +35,20 @@ fn a_release_gives_back_neither_used_ticks_nor_those_of_earlier_holders() {
 }
 
 #[test]
+fn a_held_slot_is_free_only_once_it_has_passed_by_both_clocks() {
+    let (held, released) = (slot(Some("a"), 100), slot(None, 100));
+    for (own, store, are_free) in [
+        (101, 101, [true, true]),
+        (500, 100, [false, true]),
+        (100, 500, [false, true]),
+        (90, 500, [false, false]),
+    ] {
+        let now = Now { own, store, ..NOW };
+        assert_eq!([held.is_free(now), released.is_free(now)], are_free, "{now:?}");
+    }
+}
+
+#[test]
 fn the_own_slot_comes_first_then_passed_then_unused_then_just_released() {
     let slots = BTreeMap::from([
         (0, slot(Some("a"), 100)),
@@ -43,7 +59,7 @@ fn the_own_slot_comes_first_then_passed_then_unused_then_just_released() {
         (7, slot(None, 0)),
     ]);
     let pool = Pool::new(7, 0, &[]);
-    let numbers = |last, unused| candidates(&slots, last, (100, 10), (&pool, unused)).collect::<Vec<_>>();
+    let numbers = |last, unused| candidates(&slots, last, NOW, (&pool, unused)).collect::<Vec<_>>();
     assert_eq!(numbers(None, true), [2, 4, 3, 6, 1]);
     assert_eq!(numbers(Some(4), true), [4, 2, 3, 6, 1]);
     assert_eq!(numbers(Some(0), false), [2, 4, 1]);
@@ -68,9 +84,9 @@ fn pool(keys: &str, datacenter: u64) -> fahao_core::Result<Pool> {
 fn reserved_numbers_are_never_candidates() {
     let pool = pool(r#""reserved_workers":" 3, 0 - 1,20-1023,1,""#, 0).unwrap();
     let slots = BTreeMap::from([(0, Slot { after_skip: Some(9), ..slot(None, 0) })]);
-    assert_eq!(candidates(&slots, Some(3), (100, 10), (&pool, true)).take(3).collect::<Vec<_>>(), [2, 4, 5]);
+    assert_eq!(candidates(&slots, Some(3), NOW, (&pool, true)).take(3).collect::<Vec<_>>(), [2, 4, 5]);
     assert_eq!(
-        careful_candidates(&slots, 9, (100, 10), (&pool, 7)).collect::<Vec<_>>(),
+        careful_candidates(&slots, 9, NOW, (&pool, 7)).collect::<Vec<_>>(),
         [18, 19, 11, 12, 13, 14, 15, 16, 17]
     );
 }
@@ -95,7 +111,7 @@ fn a_list_of_reserved_numbers_is_checked() {
 fn after_a_skip_only_high_unused_numbers_and_slots_written_since_are_claimed() {
     let slots = BTreeMap::from([(0, Slot::default()), (1, Slot { after_skip: Some(9), ..Slot::default() })]);
     let numbers = |pool, random| {
-        careful_candidates(&slots, 9, (100, 0), (&Pool::new(pool, 0, &[]), random))
+        careful_candidates(&slots, 9, Now { max_lead: 0, ..NOW }, (&Pool::new(pool, 0, &[]), random))
             .take(3)
             .collect::<Vec<_>>()
     };

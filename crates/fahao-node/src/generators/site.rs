@@ -36,7 +36,7 @@ pub(crate) trait Memory: Sync {
 }
 
 impl Link {
-    /// Makes `change` to the line `key` while `term` is closed.
+    /// Makes `change` to the line `key`, whatever skip it owes in `term`.
     pub(crate) async fn amend_line(&self, key: &str, term: &Term, change: impl Fn(&mut Line)) -> Result<()> {
         let amended = |found: Option<Line>| {
             let mut line = found.unwrap_or_else(|| Line::new(term));

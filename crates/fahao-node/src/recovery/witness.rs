@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fahao_core::protocol::recovery::{Cause, GRACE_MS, LEASE_MS, State, Term, Testimony, WITNESSED_MS};
-use fahao_core::protocol::slot::Slot;
 use fahao_core::record::SequenceRecord;
 use fahao_core::{Result, refuse};
 use fahao_store::Version;
@@ -13,8 +12,7 @@ use super::roster::Found;
 use super::round::Read;
 use super::{HURRIED, Keeper, Recovery};
 use crate::catalog::SEQUENCES;
-use crate::generators::snowflake::SLOTS;
-use crate::stores::witness::{CLAIMS, RECORDS, TERMS};
+use crate::stores::witness::{RECORDS, TERMS};
 use crate::stores::{MAIN, is_outage};
 
 impl Recovery {
@@ -212,14 +210,9 @@ impl Keeper {
         Ok(testimony.present.replace(id) == Some(id) || self.tell(version, &testimony).await?)
     }
 
-    /// Puts back the records and the claims of slots that the witness has, and the store lacks.
+    /// Puts back the records that the witness has, and the store lacks.
     pub(super) async fn put_back_witnessed(&self) -> Result<()> {
         let link = &self.link;
-        for (key, claim) in link.witnessed::<Slot>(CLAIMS).await? {
-            // A slot that exists, and has not been written since the skip, is not claimed while it may be held.
-            let claim = Slot { after_skip: None, ..claim };
-            link.update(SLOTS, &key, |found| Ok(found.unwrap_or(claim.clone()))).await?;
-        }
         if link.name != MAIN || link.witness().is_none() {
             return Ok(());
         }

@@ -19,7 +19,7 @@ use super::views::{CounterView, SequencePage, SequenceView, SlotView, Trouble};
 use crate::catalog::Page;
 use crate::generators::counter::moving::numbering;
 use crate::generators::site::Site;
-use crate::generators::snowflake::read_slots;
+use crate::generators::snowflake::{now_in, read_slots};
 
 /// How many pages one search reads before it hands back a place to go on from.
 const PAGES_A_SEARCH: usize = 20;
@@ -262,12 +262,13 @@ impl Report {
     ) -> Result<Vec<SlotView>> {
         let (context, now_ms) = (&self.context, self.context.clock.now_ms());
         context.stores.named(&location.store)?.trouble().map_or(Ok(()), Err)?;
-        let slots = read_slots(context.stores.of(location).await?, name).await?.into_iter();
+        let link = context.stores.of(location).await?;
+        let (slots, now) = (read_slots(link, name).await?.into_iter(), now_in(context, link, bits, max_lead));
         let views = slots.map(|((datacenter, worker), (slot, _))| SlotView {
             datacenter,
             worker,
             mine: slot.label == context.label && slot.holder.is_some(),
-            free: slot.is_free(bits.tick_at(now_ms), max_lead),
+            free: slot.is_free(now),
             reported_at: instant(slot.reported_unix_ms).to_string(),
             skew_ms: slot.skew_ms,
             seconds_left: bits.start_ms(slot.horizon + 1).saturating_sub(now_ms).max(0) as f64 / 1000.0,

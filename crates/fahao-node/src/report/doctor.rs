@@ -8,6 +8,7 @@ use fahao_core::health::{Ailment, Health};
 use fahao_core::notation::instant;
 use fahao_core::plan::Plan;
 use fahao_core::protocol::recovery::Term;
+use fahao_core::protocol::slot::Now;
 use fahao_core::record::{Origin, SequenceRecord};
 use fahao_core::{Code, Result, refuse};
 use fahao_runtime::Host;
@@ -228,11 +229,9 @@ async fn check_sequence(context: &Context, name: &str, definition: &Definition) 
     }
 
     let slots = read_slots(link, name).await?;
-    let held: Vec<_> = slots
-        .values()
-        .map(|(slot, _)| slot)
-        .filter(|slot| !slot.is_free(flake.bits.tick_at(now_ms), 0))
-        .collect();
+    let [own, store] = [now_ms, link.unix_ms().await?].map(|unix_ms| flake.bits.tick_at(unix_ms));
+    let now = Now { own, store, max_lead: 0 };
+    let held: Vec<_> = slots.values().map(|(slot, _)| slot).filter(|slot| !slot.is_free(now)).collect();
     let ends = instant(flake.bits.last_ms());
     let mut findings = vec![Finding::ok(format!(
         "{} of {} worker numbers are held; the layout ends at {ends}",

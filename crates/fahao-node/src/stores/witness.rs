@@ -166,7 +166,7 @@ impl Link {
         self.witness().is_some() && self.confirmed_ceiling(ticket, key).unwrap_or_default().raise_to(ceiling)
     }
 
-    /// The same for the claim of the slot `key`, or for a renewal that no skip would cover.
+    /// The same for the claim of the slot `key`, or for its ceiling.
     pub async fn confirm_claim(&self, ticket: Ticket, key: &str, slot: &Slot) -> Result<()> {
         let Some(witness) = self.witness() else { return Ok(()) };
         let furthest = |found: Option<Slot>| {

@@ -1,8 +1,9 @@
 //! Wall clocks that step, under libfaketime.
 
-use fahao_testkit::{Node, Server, wait_until};
+use fahao_testkit::{Kind, Node, ReplicaPair, Server, wait_until};
 
 use crate::common::*;
+use crate::support::named;
 use crate::worker;
 
 fn alarms(node: &Node) -> u64 {
@@ -94,4 +95,34 @@ fn the_stores_clock_chooses_the_day_and_no_nodes_clock_can_push_it() {
     let mixed = [draw(&tomorrow, 9), draw(&wild, 9), draw(&today, 9)].concat();
     assert!(mixed.lines().all(|id| id.starts_with(&day)), "{mixed}");
     assert_distinct(mixed.lines().map(|id| id.replace('-', "").parse().unwrap()).collect());
+}
+
+#[test]
+fn a_skip_covers_a_lost_node_whose_clock_had_gone_days_ahead() {
+    const DAY: i32 = 86_400;
+    let pair = ReplicaPair::new(Kind::Redis);
+    let launch = launch().store(&pair.url());
+    let (survivor, hasty) = (named(&launch, "a"), named(&launch.fake_clock(), "b"));
+    let its_worker = worker(&hasty, hasty.ids("snowflake", 1)[0]);
+    pair.catch_up();
+    pair.lag();
+    hasty.kill();
+    hasty.set_clock((3 * DAY).into());
+    hasty.start();
+    assert_eq!(worker(&hasty, wait_until("it serves", || hasty.try_ids("snowflake", 1))[0]), its_worker);
+    wait_until("the other remembers the slot's ceiling", || {
+        let read = |file| std::fs::read_to_string(survivor.dir().join(file)).unwrap_or_default();
+        let kept = ["data/stores.state", "data/sequences.state"].map(read).concat();
+        kept.contains(r"\tsnowflake\t").then_some(()).ok_or(kept)
+    });
+    hasty.kill();
+    pair.promote();
+    wait_until("the skip takes its slot past the ticks that it used", || {
+        let sequence = survivor.admin().get("/v1/sequences/snowflake").json();
+        let slots = sequence["slots"].as_array().into_iter().flatten();
+        let seconds_left =
+            slots.filter(|slot| slot["worker"] == its_worker).map(|slot| &slot["seconds_left"]);
+        let is_past = seconds_left.filter_map(|left| left.as_f64()).any(|left| left > f64::from(3 * DAY));
+        is_past.then_some(()).ok_or(sequence.clone())
+    });
 }

@@ -16,6 +16,7 @@ mod races;
 mod rewinds;
 mod rosters;
 mod seeded;
+mod skews;
 mod uuids;
 mod witnesses;
 mod workers;

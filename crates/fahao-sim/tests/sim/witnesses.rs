@@ -3,7 +3,6 @@
 use fahao_core::Code;
 use fahao_core::ledger::Act;
 use fahao_core::protocol::recovery::Refusal;
-use fahao_node::Outcome;
 use fahao_sim::{Backup, Cluster, DAY, MINUTE, Process, SECOND, Weather, script, sleep};
 
 use crate::failovers::{STRICT, after_recovery};
@@ -284,27 +283,6 @@ fn a_skip_leaves_alone_the_slots_that_only_the_witness_knows() {
                 .iter()
                 .all(|worker| cluster.main.record("slots", &format!("{IDS}\t0.{worker}")).is_object())
         );
-    });
-}
-
-#[test]
-fn a_skip_covers_the_ticks_of_a_missing_node_whose_clock_has_gone_ahead() {
-    script(async |cluster| {
-        let survivor = alone(cluster, &snowflake(41, 5)).await;
-        let machine = cluster.machine();
-        let hasty = machine.start().await.unwrap();
-        hasty.next(IDS).await.unwrap();
-        let replica = cluster.main.backup();
-        machine.set_clock(3 * DAY.cast_signed());
-        sleep(MINUTE).await;
-        let (fields, time_ms) = cluster.decode(IDS, next_within(&hasty, 5).await);
-        assert!(time_ms > cluster.unix_ms() + 2 * DAY.cast_signed());
-        hasty.kill();
-        cluster.main.fail_over(replica);
-        sleep(15 * SECOND).await;
-        assert_eq!(survivor.recoveries().await[0].outcome, Outcome::Skip);
-        let slot = cluster.main.record("slots", &format!("{IDS}\t0.{}", fields.worker));
-        assert!(slot["horizon"].as_u64() >= Some(fields.tick), "{slot}");
     });
 }
 

@@ -60,6 +60,7 @@ fn a_late_release_leaves_the_slot_to_its_new_holder() {
         let (stale, ahead) = (boot(cluster).await, cluster.machine());
         stale.next(IDS).await.unwrap();
         ahead.set_clock(10 * MINUTE as i64);
+        cluster.main.set_clock(10 * MINUTE as i64);
         let successor = ahead.start().await.unwrap();
         successor.next(IDS).await.unwrap();
         stale.stop().await;

@@ -31,7 +31,7 @@ pub(super) async fn a_swap_needs_the_current_version(url: &str) {
 
 pub(super) async fn keys_are_bytes_and_list_in_order(url: &str) {
     let store = open(url);
-    let mut keys = [ODD_NAMES, &["a ", "a\t"]].concat();
+    let mut keys = [ODD_NAMES, &["a ", "a\t", "\t", "\ta\t0.1"]].concat();
     for key in &keys {
         assert!(store.swap("odd", key, None, key).await.unwrap().is_some(), "{key:?}");
     }

@@ -12,6 +12,7 @@ mod seat;
 mod skip;
 mod slices;
 mod term;
+mod ticks;
 mod verdict;
 mod witness;
 

@@ -2,15 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{LEASE_MS, Line, Term, WITNESSED_MS};
+use super::{Line, Term};
 use crate::clock::StoreTime;
 use crate::counter::Value;
 use crate::definition::OnLoss;
-use crate::plan::FlakePlan;
 use crate::protocol::keyed::Bounds;
 use crate::protocol::numbering::{Numbering, Period};
 use crate::protocol::reserve;
-use crate::protocol::slot::{self, Slot};
 use crate::record::{Hold, Location, Reason, SequenceRecord};
 
 const DEFAULT_MARGIN: u64 = 1_000_000;
@@ -61,32 +59,6 @@ impl Skip {
             has_diverged: self.has_diverged || earlier.has_diverged,
             ..self
         }
-    }
-
-    /// The last tick that a missing member may have been granted, unless its time was ahead of the store's.
-    pub fn last_tick(&self, plan: &FlakePlan) -> u64 {
-        let bits = plan.bits;
-        let budget_ms = slot::budget_ms(u64::MAX, self.budget_ms, bits.workers());
-        let renewing_ms = if self.is_witnessed { WITNESSED_MS + LEASE_MS } else { LEASE_MS };
-        let ahead = bits.ticks_in(budget_ms.saturating_add(renewing_ms)) + plan.max_lead;
-        bits.tick_at(self.at.0).saturating_add(ahead).min(bits.last_tick())
-    }
-
-    /// `slot`, past all that a missing member may hold on it. The witness has its furthest `claim`.
-    ///
-    /// One that is held is kept for its holder, since nobody else can have claimed it in the lost time.
-    /// Any other is not known since this skip, and so is not claimed either.
-    pub fn extend(&self, mut slot: Slot, claim: Option<&Slot>, plan: &FlakePlan) -> Slot {
-        if let Some(claim) = claim.filter(|claim| claim.horizon > self.last_tick(plan).max(slot.horizon)) {
-            slot.holder = slot.holder.filter(|holder| claim.holder.as_ref() == Some(holder));
-            slot.horizon = claim.horizon;
-        }
-        if slot.holder.is_none() || slot.horizon < plan.bits.tick_at(self.at.0) {
-            return slot;
-        }
-        let by_its_clock = StoreTime(self.at.0.saturating_add(slot.skew_ms.unwrap_or(0).max(0)));
-        let horizon = slot.horizon.max(Self { at: by_its_clock, ..*self }.last_tick(plan));
-        Slot { horizon, after_skip: Some(self.term), ..slot }
     }
 }
 

@@ -2,13 +2,11 @@
 
 use fahao_core::clock::StoreTime;
 use fahao_core::counter::Value;
-use fahao_core::plan::Source;
 use fahao_core::protocol::recovery::{Ceiling, Line, Need, Repair, Skip, Term};
-use fahao_core::protocol::slot::Slot;
 use fahao_core::record::Reason;
 
 use super::{MINUTE_MS, Sequence, ceiling, term};
-use crate::{plan, unix_ms};
+use crate::unix_ms;
 
 const SMALL_MARGIN: &str = r#"{"margin":100}"#;
 const DAILY: &str = r#"{"format":"{date:%Y%m%d}{id:3}","reset":"daily","margin":10}"#;
@@ -260,46 +258,5 @@ fn a_ledger_goes_on_only_if_the_witness_shows_it_whole() {
             (Skip { is_witnessed, has_diverged, ..Skip::default() }, ledger.0.locations[0].clone());
         line.repair_ledger(&location, count, &skip).inspect(|repair| repair.apply(&mut location));
         assert_eq!(location.hold.map(|hold| hold.reason), expected);
-    }
-}
-
-#[test]
-fn a_snowflake_skips_a_missing_members_budget_its_renewal_and_its_lead() {
-    let Source::Snowflake(plan) = plan(r#"{"kind":"snowflake","max_lead":"3s"}"#).unwrap().source else {
-        panic!("no snowflake")
-    };
-    let at = StoreTime(unix_ms("2026-12-01T00:00:00Z"));
-    for (is_witnessed, ahead_ms) in [(false, 213_000), (true, 273_000)] {
-        let skip = Skip { at, budget_ms: Some(200_000), is_witnessed, ..Skip::default() };
-        assert_eq!(skip.last_tick(&plan), plan.bits.tick_at(at.0) + ahead_ms);
-    }
-}
-
-#[test]
-fn a_skip_takes_a_slot_past_its_holders_clock_and_past_a_claim_that_reaches_further() {
-    let Source::Snowflake(plan) = plan(r#"{"kind":"snowflake"}"#).unwrap().source else {
-        panic!("no snowflake")
-    };
-    let skip = Skip { term: 7, at: StoreTime(unix_ms("2026-12-01T00:00:00Z")), ..Skip::default() };
-    let (now, last) = (plan.bits.tick_at(skip.at.0), skip.last_tick(&plan));
-    let slot =
-        |holder: Option<&str>, horizon| Slot { holder: holder.map(Into::into), horizon, ..Slot::default() };
-    let held = |horizon| slot(Some("a"), horizon);
-    let known = |slot| Slot { after_skip: Some(7), ..slot };
-    let skewed = |skew_ms, horizon| Slot { skew_ms: Some(skew_ms), ..held(horizon) };
-    for (found, claim, extended) in [
-        (held(now), None, known(held(last))),
-        (held(last + 9), None, known(held(last + 9))),
-        (held(now - 1), None, held(now - 1)),
-        (slot(None, now), None, slot(None, now)),
-        (skewed(-500, now), None, known(skewed(-500, last))),
-        (skewed(500, now), None, known(skewed(500, last + 500))),
-        (slot(None, now), Some(held(last)), slot(None, now)),
-        (slot(None, now), Some(held(last + 1)), slot(None, last + 1)),
-        (held(now - 1), Some(held(last + 1)), known(held(last + 1))),
-        (held(now), Some(slot(Some("b"), last + 1)), slot(None, last + 1)),
-        (held(last + 9), Some(slot(Some("b"), last + 9)), known(held(last + 9))),
-    ] {
-        assert_eq!(skip.extend(found.clone(), claim.as_ref(), &plan), extended, "{found:?}, {claim:?}");
     }
 }

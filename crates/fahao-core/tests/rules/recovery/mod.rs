@@ -7,6 +7,7 @@ mod memories;
 mod pasts;
 mod slices;
 mod terms;
+mod ticks;
 mod verdicts;
 mod witnesses;
 

@@ -8,6 +8,7 @@ mod marks;
 mod memory;
 mod numbers;
 mod relocate;
+mod skip;
 mod slot;
 
 use std::sync::atomic::AtomicU64;
@@ -30,15 +31,18 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub(crate) use self::marks::Marker;
-pub(crate) use self::memory::{Grants, extend_slots};
+pub(crate) use self::memory::Grants;
 pub(crate) use self::numbers::{Numbers, past_the_field};
 pub(crate) use self::relocate::{has_private_slots, ignores_coordinator, move_to_coordinator};
-pub(crate) use self::slot::{SLOTS, read_slots, slot_key};
+pub(crate) use self::skip::extend_slots;
+pub(crate) use self::slot::{SLOTS, now_in, read_slots, slot_key};
 use super::Generators;
+use crate::catalog::Catalog;
 use crate::context::Context;
 
 pub(crate) struct Snowflake {
     context: Arc<Context>,
+    catalog: Arc<Catalog>,
     marker: Arc<Marker>,
     name: String,
     pub location: Location,
@@ -99,6 +103,7 @@ impl Snowflake {
         let worker = Worker::resume(plan.bits, marked, |grant| is_same_store && numbers.allow(grant, &plan));
         let (waits, leased, ring, changed, renew_now, renewing) = Default::default();
         Ok(Arc::new(Self {
+            catalog: generators.catalog.clone(),
             marker: generators.marker.clone(),
             name: name.into(),
             location,

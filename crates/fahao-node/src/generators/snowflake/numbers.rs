@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
 
 use fahao_core::definition::Workers;
 use fahao_core::notation::instant;
@@ -105,21 +104,17 @@ impl Snowflake {
     pub(super) async fn numbers_to_try(&self, link: &Link, slots: &BTreeMap<u64, Slot>) -> Result<Vec<u64>> {
         let Numbers { source, pinned, from_reset_source, .. } = &self.numbers;
         let last = self.state.lock().worker.last_number();
-        let (pool, now, max_lead) = (self.pool(), self.now(), self.max_lead.load(Relaxed));
+        let (pool, now) = (self.pool(), self.now_in(link));
         check_not_reserved(&self.name, *pinned, &pool)?;
         if let Some(pinned) = *pinned {
-            return match slots.get(&pinned).filter(|slot| !slot.is_free(now, max_lead)) {
+            return match slots.get(&pinned).filter(|slot| !slot.is_free(now)) {
                 Some(slot) => Err(self.pinned_is_taken(pinned, slot)),
                 None => Ok(vec![pinned]),
             };
         }
         if let Some(skip) = self.recent_skip(link).filter(|_| *source == Workers::Auto) {
-            let careful = slot::careful_candidates(
-                slots,
-                skip.term,
-                (now, max_lead),
-                (&pool, self.context.host.random()),
-            );
+            let careful =
+                slot::careful_candidates(slots, skip.term, now, (&pool, self.context.host.random()));
             let free: Vec<u64> = careful.take(NUMBERS_A_CLAIM).collect();
             return if free.is_empty() { Err(self.may_be_taken(skip)) } else { Ok(free) };
         }
@@ -127,7 +122,7 @@ impl Snowflake {
             Workers::WorkerNode => {
                 last.filter(|last| pool.has(*last) && !slots.contains_key(last)).into_iter().collect()
             }
-            _ => slot::candidates(slots, last, (now, max_lead), (&pool, *source == Workers::Auto))
+            _ => slot::candidates(slots, last, now, (&pool, *source == Workers::Auto))
                 .take(NUMBERS_A_CLAIM)
                 .collect(),
         };

@@ -8,13 +8,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use fahao_core::layout::Bits;
 use fahao_core::notation::millis;
 use fahao_core::protocol::recovery::{Skip, Ticket};
-use fahao_core::protocol::slot::{self, Grant, Slot, Standing};
+use fahao_core::protocol::slot::{self, Grant, Now, Slot, Standing};
 use fahao_core::{Code, Result};
 use fahao_store::Version;
 
 use super::Snowflake;
+use crate::context::Context;
 use crate::stores::Link;
 
 pub(crate) const SLOTS: &str = "slots";
@@ -27,6 +29,11 @@ const REPORTS_A_COUNT: u64 = 20;
 /// A name has no control characters, so a tab ends it.
 pub(crate) fn slot_key(name: &str, datacenter: u64, worker: u64) -> String {
     format!("{name}\t{datacenter}.{worker}")
+}
+
+/// The time by which this node judges the slots in `link`.
+pub(crate) fn now_in(context: &Context, link: &Link, bits: &Bits, max_lead: u64) -> Now {
+    Now { own: bits.tick_at(context.clock.now_ms()), store: bits.tick_at(link.now().0), max_lead }
 }
 
 /// The slots of a sequence, by datacenter and worker.
@@ -98,7 +105,6 @@ impl Snowflake {
         loop {
             let ticket = link.ticket().await?;
             link.check_witnessed()?;
-            let covered = self.covered(link);
             let (slot, version) = link.get::<Slot>(SLOTS, &key).await?.unzip();
             let is_known =
                 |slot: &Slot| self.recent_skip(link).is_none_or(|skip| slot.after_skip == Some(skip.term));
@@ -112,9 +118,7 @@ impl Snowflake {
             let horizon = self.horizon(0, age_ms).max(slot.horizon);
             let renewed = self.signed(link, Slot { horizon, ..slot });
             if link.swap(SLOTS, &key, version, &renewed).await? {
-                if horizon > covered {
-                    link.confirm_claim(ticket, &key, &renewed).await?;
-                }
+                self.cover(link, ticket, &key, horizon).await?;
                 link.redeem(ticket, None, || self.state.lock().worker.extended(&grant.holder, horizon))?;
                 return Ok(true);
             }
@@ -123,10 +127,8 @@ impl Snowflake {
         }
     }
 
-    /// The last tick that any later skip covers. A grant reaches further if this node's time is ahead of the store's.
-    fn covered(&self, link: &Link) -> u64 {
-        let budget_ms = self.context.config.outage_budget.map(millis);
-        Skip { at: link.now(), budget_ms, ..Skip::default() }.last_tick(&self.state.lock().plan)
+    pub(super) fn now_in(&self, link: &Link) -> Now {
+        now_in(&self.context, link, &self.bits, self.max_lead.load(Relaxed))
     }
 
     /// The store's last skip, while members that it missed may hold slots that nobody saw them claim.
@@ -154,8 +156,8 @@ impl Snowflake {
         let ours = all.filter(|((datacenter, _), _)| *datacenter == self.numbers.datacenter);
         let (slots, versions): (BTreeMap<_, _>, _) =
             ours.map(|((_, worker), (slot, version))| ((worker, slot), (worker, version))).unzip();
-        let (pool, now, max_lead) = (self.pool(), self.now(), self.max_lead.load(Relaxed));
-        let taken = slots.iter().filter(|(worker, slot)| pool.has(**worker) && !slot.is_free(now, max_lead));
+        let (pool, now) = (self.pool(), self.now_in(link));
+        let taken = slots.iter().filter(|(worker, slot)| pool.has(**worker) && !slot.is_free(now));
         self.state.lock().free_slots = Some(pool.size() - taken.count() as u64);
         Ok((slots, versions))
     }
@@ -210,6 +212,7 @@ impl Snowflake {
             self.context.stores.main.confirm_record(&self.name, &record).await?;
         }
         link.confirm_claim(ticket, &key, &claimed).await?;
+        self.cover(link, ticket, &key, horizon).await?;
         link.redeem(ticket, None, || self.state.lock().worker.claimed(&self.flake))?;
         tracing::info!("{:?} issues as worker {worker}", self.name);
         let mut state = self.state.lock();
