@@ -109,6 +109,13 @@ impl Slot {
         if self.horizon < mark { Self { holder: None, horizon: mark, ..self } } else { self }
     }
 
+    /// This slot, without its holder if the `claim` of another reaches further.
+    pub fn with_claim(self, claim: &Self) -> Self {
+        let is_rival =
+            self.holder.as_ref().zip(claim.holder.as_ref()).is_some_and(|(ours, other)| ours != other);
+        if is_rival { self.with_mark(claim.horizon) } else { self }
+    }
+
     /// Whether the slot may be claimed `now`.
     pub fn is_free(&self, now: Now) -> bool {
         match self.holder {

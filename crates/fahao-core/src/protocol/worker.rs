@@ -14,7 +14,7 @@ use crate::layout::Bits;
 use crate::{Error, Result, ensure};
 
 /// How far ahead the mark is put. It is renewed with half of this left, and a crash skips the rest.
-const AHEAD_MS: u64 = 2000;
+pub(super) const AHEAD_MS: u64 = 2000;
 
 /// What the state file says of a worker.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -35,6 +35,16 @@ fn a_release_gives_back_neither_used_ticks_nor_those_of_earlier_holders() {
 }
 
 #[test]
+fn a_holder_loses_its_slot_to_the_claim_of_another_that_reaches_further() {
+    let held = slot(Some("a"), 100);
+    assert_eq!(held.clone().with_claim(&slot(Some("b"), 101)), slot(None, 101));
+    for claim in [slot(Some("b"), 100), slot(Some("a"), 101), slot(None, 101)] {
+        assert_eq!(held.clone().with_claim(&claim), held, "{claim:?}");
+    }
+    assert_eq!(slot(None, 100).with_claim(&slot(Some("b"), 101)), slot(None, 100));
+}
+
+#[test]
 fn a_held_slot_is_free_only_once_it_has_passed_by_both_clocks() {
     let (held, released) = (slot(Some("a"), 100), slot(None, 100));
     for (own, store, are_free) in [

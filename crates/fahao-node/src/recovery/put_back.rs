@@ -11,6 +11,7 @@ use super::history::NAMED;
 use super::roster::{Desk, Found};
 use super::{AT_ONCE, Keeper};
 use crate::generators::site::{LINES, Recall, Site};
+use crate::generators::snowflake::catch_up_slot;
 use crate::stores::{MAIN, is_outage};
 
 /// How much of one thing a member has put back.
@@ -96,8 +97,13 @@ impl Keeper {
             }
         }
         let put_back = async |(key, ceiling): (String, _)| {
-            let raised = link.amend_line(&key, term, |line| line.put_back(ceiling, skips, term)).await;
-            or_nothing(&key, raised.map(|()| Extent::All))
+            let raised = async {
+                if skips < term.skips {
+                    catch_up_slot(link, &key, ceiling).await?;
+                }
+                link.amend_line(&key, term, |line| line.put_back(ceiling, skips, term)).await
+            };
+            or_nothing(&key, raised.await.map(|()| Extent::All))
         };
         let extents: Vec<_> =
             stream::iter(ceilings).map(put_back).buffer_unordered(AT_ONCE).try_collect().await?;

@@ -35,8 +35,12 @@ pub struct Skip {
     /// When.
     #[serde(rename = "at_ms")]
     pub at: StoreTime,
-    /// The longest `outage_budget` that a missing member may have had.
+    /// A later time that the store's clock is known to have shown, on this server or another.
+    pub shown: Option<StoreTime>,
+    /// The longest `outage_budget` that a member has set,
     pub budget_ms: Option<u64>,
+    /// and whether another has the default, which may be longer.
+    pub has_default_budget: bool,
     /// What an operator has given as the margin of all.
     pub by: Option<u64>,
     /// For how many times ten minutes nobody could answer. Ceilings may have risen unseen in each.
@@ -53,6 +57,7 @@ impl Skip {
     /// This skip, standing for an `earlier` one too.
     pub(super) fn and(self, earlier: Self) -> Self {
         Self {
+            shown: self.shown.max(earlier.shown),
             by: self.by.max(earlier.by),
             windows: self.windows.max(earlier.windows),
             is_witnessed: self.is_witnessed && earlier.is_witnessed,

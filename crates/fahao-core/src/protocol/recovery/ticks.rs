@@ -8,15 +8,19 @@ use crate::clock::StoreTime;
 use crate::counter::Value;
 use crate::plan::FlakePlan;
 use crate::protocol::slot::{self, Slot};
+use crate::protocol::worker::AHEAD_MS;
+
+/// A node's time may be this far ahead of the store's before its slot needs a ceiling.
+const USUAL_SKEW_MS: u64 = 3000;
 
 fn longest_budget_ms(outage_budget_ms: Option<u64>, plan: &FlakePlan) -> u64 {
     slot::budget_ms(u64::MAX, outage_budget_ms, plan.bits.workers())
 }
 
-/// How far a grant reaches that is made `at` that time, by a node whose clock is the store's.
-fn usual_reach(at: StoreTime, outage_budget_ms: Option<u64>, plan: &FlakePlan) -> u64 {
-    let budget = plan.bits.ticks_in(longest_budget_ms(outage_budget_ms, plan));
-    plan.bits.tick_at(at.0).saturating_add(budget).saturating_add(plan.max_lead)
+/// How far a grant reaches that is made `at` that time, by a node whose clock is right.
+fn usual_reach(at: StoreTime, budget_ms: u64, plan: &FlakePlan) -> u64 {
+    let ahead = [USUAL_SKEW_MS, AHEAD_MS, budget_ms].map(|ms| plan.bits.ticks_in(ms));
+    ahead.into_iter().chain([plan.max_lead]).fold(plan.bits.tick_at(at.0), u64::saturating_add)
 }
 
 impl Ceiling {
@@ -28,8 +32,9 @@ impl Ceiling {
         outage_budget_ms: Option<u64>,
         plan: &FlakePlan,
     ) -> Option<Self> {
-        let is_covered = horizon <= usual_reach(now, outage_budget_ms, plan).max(self.value.0);
-        let room_ms = longest_budget_ms(outage_budget_ms, plan).min(ROOM_MINUTES * MINUTE_MS);
+        let budget_ms = longest_budget_ms(outage_budget_ms, plan);
+        let is_covered = horizon <= usual_reach(now, budget_ms, plan).max(self.value.0);
+        let room_ms = budget_ms.min(ROOM_MINUTES * MINUTE_MS);
         (!is_covered).then(|| Self { value: Value(horizon).plus(plan.bits.ticks_in(room_ms)), ..self })
     }
 }
@@ -37,7 +42,17 @@ impl Ceiling {
 impl Skip {
     /// The last tick that a missing member may have been granted on a slot without a ceiling.
     pub fn last_tick(&self, plan: &FlakePlan) -> u64 {
-        self.past(usual_reach(self.at, self.budget_ms, plan), plan)
+        self.past(self.usual_reach(plan), plan)
+    }
+
+    /// The latest time at which the store may have granted a slot.
+    fn latest(&self) -> StoreTime {
+        self.shown.unwrap_or_default().max(self.at)
+    }
+
+    fn usual_reach(&self, plan: &FlakePlan) -> u64 {
+        let default_ms = if self.has_default_budget { longest_budget_ms(None, plan) } else { 0 };
+        usual_reach(self.latest(), longest_budget_ms(self.budget_ms, plan).max(default_ms), plan)
     }
 
     /// `reach`, and as much more as an old primary may still grant.
@@ -51,9 +66,9 @@ impl Skip {
     /// One that is held is kept for its holder, since nobody else can have claimed it in the lost time.
     /// Any other is not known since this skip, and so is not claimed before [`last_tick`](Self::last_tick).
     pub fn extend(&self, slot: Slot, ceiling: u64, plan: &FlakePlan) -> Slot {
-        let usual = usual_reach(self.at, self.budget_ms, plan);
+        let usual = self.usual_reach(plan);
         let horizon = slot.horizon.max(self.past(usual.max(ceiling), plan));
-        if slot.holder.is_some() && slot.horizon >= plan.bits.tick_at(self.at.0) {
+        if slot.holder.is_some() && slot.horizon >= plan.bits.tick_at(self.latest().0) {
             Slot { horizon, after_skip: Some(self.term), ..slot }
         } else if ceiling > usual {
             Slot { horizon, holder: None, ..slot }

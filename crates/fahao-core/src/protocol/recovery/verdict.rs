@@ -221,13 +221,17 @@ impl<'a> Roll<'a> {
         term.count_joins(seen().flat_map(|seen| seen.joiners.iter().copied()));
         term.recoveries += 1;
         if verdict == Verdict::Skip {
-            let budgets: Option<Vec<u64>> =
-                self.seats.iter().filter(|seat| seat.beat > 0).map(|seat| seat.profile.budget_ms).collect();
+            let budgets =
+                || self.seats.iter().filter(|seat| seat.beat > 0).map(|seat| seat.profile.budget_ms);
+            let times =
+                self.pasts().map(|past| past.confirmed).chain(self.witness.map(|witness| witness.marked));
             let skip = Skip {
                 term: term.id,
                 recovery: term.recoveries,
                 at: now,
-                budget_ms: budgets.and_then(|budgets| budgets.into_iter().max()),
+                shown: times.chain([self.closing.survived]).max().filter(|shown| *shown > now),
+                budget_ms: budgets().flatten().max(),
+                has_default_budget: budgets().any(|budget_ms| budget_ms.is_none()),
                 by: self.closing.order.and_then(|order| order.by),
                 windows: self.unanswered_ms().max(1).unsigned_abs().div_ceil(LONGEST_LOSS_MS.unsigned_abs()),
                 is_witnessed: self.is_witnessed(),

@@ -31,7 +31,7 @@ pub struct Testimony {
     pub present: Option<u64>,
     /// The open term as it was at the last mark.
     pub(super) seen: Option<Term>,
-    marked: StoreTime,
+    pub(super) marked: StoreTime,
     /// It has every ceiling that was raised after this mark.
     first_mark: u64,
     #[serde(flatten)]

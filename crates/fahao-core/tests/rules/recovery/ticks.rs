@@ -9,8 +9,8 @@ use fahao_core::protocol::slot::Slot;
 use crate::{plan, unix_ms};
 
 const BUDGET_MS: Option<u64> = Some(200_000);
-/// That budget, and the lead.
-const USUAL: u64 = 203_000;
+/// That budget, the lead, the mark and a little skew.
+const USUAL: u64 = 208_000;
 
 /// A snowflake of millisecond ticks, a time, and its tick.
 fn flake() -> (FlakePlan, StoreTime, u64) {
@@ -29,6 +29,20 @@ fn a_snowflake_skips_a_missing_members_budget_its_renewal_and_its_lead() {
         let skip = Skip { at, budget_ms: BUDGET_MS, is_witnessed, ..Skip::default() };
         assert_eq!(skip.last_tick(&plan), now + USUAL + renewing);
     }
+}
+
+#[test]
+fn a_skip_goes_by_the_longest_budget_and_the_latest_time() {
+    let (plan, at, now) = flake();
+    let skip = Skip { at, budget_ms: BUDGET_MS, ..Skip::default() };
+    let further = |other: Skip| other.last_tick(&plan) - skip.last_tick(&plan);
+    assert_eq!(further(Skip { has_default_budget: true, ..skip }), 86_400_000 - 200_000);
+    assert_eq!(further(Skip { has_default_budget: true, budget_ms: Some(90_200_000), ..skip }), 90_000_000);
+
+    let late = Skip { shown: Some(StoreTime(at.0 + 500)), ..skip };
+    assert_eq!(further(late), 500);
+    let run_out = Slot { holder: Some("a".into()), horizon: now + 499, ..Slot::default() };
+    assert_eq!(late.extend(run_out.clone(), 0, &plan), run_out);
 }
 
 #[test]

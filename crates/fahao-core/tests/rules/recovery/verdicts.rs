@@ -251,14 +251,15 @@ fn the_next_term_has_every_count_that_anybody_saw() {
         Term { id: 100, server: server(2), recoveries: 4, skips: 0, opened: StoreTime(20_000), ..seen };
     assert_eq!(conclude(Exact), exact);
     let (at, sweeper) = (StoreTime(20_000), Some(10));
-    let skip = Skip { term: 100, recovery: 4, at, windows: 1, sweeper, ..Skip::default() };
+    let skip =
+        Skip { term: 100, recovery: 4, at, windows: 1, sweeper, has_default_budget: true, ..Skip::default() };
     assert_eq!(conclude(Skipping), Term { skips: 3, last_skip: Some(skip), ..exact });
     let held = conclude(Hold(Refusal::LongLoss));
     assert!(matches!((held.state, held.recoveries), (State::Held(Refusal::LongLoss, _), 4)));
 }
 
 #[test]
-fn a_skip_has_the_longest_budget_unless_one_is_unknown() {
+fn a_skip_has_the_longest_budget_and_knows_of_a_default_one() {
     let with = |beat, budget_ms| {
         let mut seat = seat(13, beat);
         seat.profile.budget_ms = budget_ms;
@@ -266,7 +267,21 @@ fn a_skip_has_the_longest_budget_unless_one_is_unknown() {
     };
     let found = closed(&term(0), server(2));
     let seats = |beat| [with(1, Some(5)), with(1, Some(9)), with(beat, None)];
-    assert_eq!([0, 1].map(|beat| skip_of(&found, &seats(beat), None).budget_ms), [Some(9), None]);
+    let skips = [0, 1].map(|beat| skip_of(&found, &seats(beat), None));
+    assert_eq!(
+        skips.map(|skip| (skip.budget_ms, skip.has_default_budget)),
+        [(Some(9), false), (Some(9), true)]
+    );
+}
+
+#[test]
+fn a_skip_knows_a_later_time_that_a_member_or_the_witness_has_read() {
+    let found = closed(&term(0), server(2));
+    let shown = |confirmed_ms, marked_ms| {
+        let witness = Testimony::default().with_mark(term(0), (server(1), ""), StoreTime(marked_ms));
+        skip_of(&found, &[heir(&term(0), confirmed_ms)], Some(&witness)).shown.map(|shown| shown.0)
+    };
+    assert_eq!([shown(20_000, 0), shown(20_001, 0), shown(0, 30_000)], [None, Some(20_001), Some(30_000)]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ pub(crate) use self::marks::Marker;
 pub(crate) use self::memory::Grants;
 pub(crate) use self::numbers::{Numbers, past_the_field};
 pub(crate) use self::relocate::{has_private_slots, ignores_coordinator, move_to_coordinator};
-pub(crate) use self::skip::extend_slots;
+pub(crate) use self::skip::{catch_up_slot, extend_slots};
 pub(crate) use self::slot::{SLOTS, now_in, read_slots, slot_key};
 use super::Generators;
 use crate::catalog::Catalog;

@@ -1,11 +1,11 @@
 //! The ceilings of slots, which only a node whose time is ahead of the store's needs, and the skip of all slots.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use fahao_core::Result;
 use fahao_core::notation::millis;
 use fahao_core::plan::{FlakePlan, Plan, Source};
-use fahao_core::protocol::recovery::{Line, Skip, Ticket};
+use fahao_core::protocol::recovery::{Ceiling, Line, Skip, Ticket};
 use fahao_core::protocol::slot::Slot;
 
 use super::{SLOTS, Snowflake};
@@ -35,39 +35,65 @@ impl Snowflake {
     }
 }
 
-/// Takes `skip` to every slot that `link` has, or of which a line or the witness tells.
-pub(crate) async fn extend_slots(catalog: &Catalog, link: &Link, skip: Skip) -> Result<()> {
-    // By key: the slot as the store has it, or as it stands in for one that is lost, and its ceiling.
-    let mut slots: BTreeMap<String, (Slot, u64)> = BTreeMap::new();
-    for (key, claim) in link.witnessed::<Slot>(CLAIMS).await? {
-        let ceiling = claim.horizon;
-        slots.insert(key, (Slot { after_skip: None, ..claim }, ceiling));
+/// Takes a slot past a `ceiling` that its line `key` lacked at an earlier skip. Other lines skip at their next use.
+pub(crate) async fn catch_up_slot(link: &Link, key: &str, ceiling: Ceiling) -> Result<()> {
+    let Some(slot_key) = key.strip_prefix(SLOT_LINE) else { return Ok(()) };
+    if link.read::<Line>(LINES, key).await?.unwrap_or_default().ceiling.raise_to(ceiling) {
+        let past_it = |found: Option<Slot>| Ok(found.unwrap_or_default().with_mark(ceiling.value.0));
+        link.update(SLOTS, slot_key, past_it).await?;
+    }
+    Ok(())
+}
+
+/// What there is of one slot.
+#[derive(Default)]
+struct Traces {
+    stored: Option<Slot>,
+    /// The furthest that the witness has.
+    claim: Slot,
+    ceiling: u64,
+}
+
+impl Traces {
+    /// The slot after `skip`, if the store has `found`.
+    fn extended(&self, found: Option<Slot>, skip: &Skip, plan: Option<&FlakePlan>) -> Slot {
+        let slot = found.unwrap_or(Slot { after_skip: None, ..self.claim.clone() }).with_claim(&self.claim);
+        let ceiling = self.ceiling.max(self.claim.horizon);
+        match plan {
+            Some(plan) => skip.extend(slot, ceiling, plan),
+            // Its definition is lost too, and may be made again.
+            None => slot.with_mark(ceiling),
+        }
+    }
+}
+
+/// Every slot that `link` has, or of which a line or the witness tells, by key.
+async fn traces(link: &Link) -> Result<BTreeMap<String, Traces>> {
+    let mut all: BTreeMap<String, Traces> = BTreeMap::new();
+    for (key, claim) in link.witnessed(CLAIMS).await? {
+        all.entry(key).or_default().claim = claim;
     }
     for stored in link.all(LINES, SLOT_LINE).await? {
-        let (_, ceiling) = slots.entry(stored.key[SLOT_LINE.len()..].into()).or_default();
-        *ceiling = link.parse::<Line>(LINES, &stored).unwrap_or_default().ceiling.value.0.max(*ceiling);
+        let line: Line = link.parse(LINES, &stored).unwrap_or_default();
+        all.entry(stored.key[SLOT_LINE.len()..].into()).or_default().ceiling = line.ceiling.value.0;
     }
-    let mut kept = BTreeSet::new();
     for stored in link.all(SLOTS, "").await? {
-        let Ok(slot) = link.parse(SLOTS, &stored) else { continue };
-        slots.entry(stored.key.clone()).or_default().0 = slot;
-        kept.insert(stored.key);
+        all.entry(stored.key.clone()).or_default().stored = link.parse(SLOTS, &stored).ok();
     }
+    Ok(all)
+}
 
+/// Takes `skip` to all of those.
+pub(crate) async fn extend_slots(catalog: &Catalog, link: &Link, skip: Skip) -> Result<()> {
     let mut plans = BTreeMap::new();
-    for (key, (slot, ceiling)) in &slots {
+    for (key, traces) in &traces(link).await? {
         let Some((name, _)) = key.split_once('\t') else { continue };
         if !plans.contains_key(name) {
             plans.insert(name, unless_damaged(plan_of(catalog, link, name).await)?);
         }
-        let extended = |slot: Slot| match &plans[name] {
-            Some(plan) => skip.extend(slot, *ceiling, plan),
-            // Its definition is lost too, and may be made again.
-            None => slot.with_mark(*ceiling),
-        };
-        if !kept.contains(key) || extended(slot.clone()) != *slot {
-            let extend = |found: Option<Slot>| Ok(extended(found.unwrap_or(slot.clone())));
-            unless_damaged(link.update(SLOTS, key, extend).await.map(drop))?;
+        let extended = |found| traces.extended(found, &skip, plans[name].as_ref());
+        if traces.stored != Some(extended(traces.stored.clone())) {
+            unless_damaged(link.update(SLOTS, key, |found| Ok(extended(found))).await.map(drop))?;
         }
     }
     Ok(())

@@ -115,10 +115,12 @@ impl Snowflake {
             };
             clock.recall(slot.reported_unix_ms, slot.reported_unix_ms);
             let age_ms = (clock.now_ms() - self.context.state.born_unix_ms()).max(0).unsigned_abs();
-            let horizon = self.horizon(0, age_ms).max(slot.horizon);
+            let wanted = self.horizon(0, age_ms);
+            let horizon = wanted.max(slot.horizon);
             let renewed = self.signed(link, Slot { horizon, ..slot });
             if link.swap(SLOTS, &key, version, &renewed).await? {
-                self.cover(link, ticket, &key, horizon).await?;
+                // What lies beyond that is an earlier renewal's, or a skip's.
+                self.cover(link, ticket, &key, wanted).await?;
                 link.redeem(ticket, None, || self.state.lock().worker.extended(&grant.holder, horizon))?;
                 return Ok(true);
             }
