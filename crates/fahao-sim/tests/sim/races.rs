@@ -252,6 +252,23 @@ fn answers_in_a_dump_count_for_nothing() {
 }
 
 #[test]
+fn an_old_dump_of_a_closed_term_is_held() {
+    script(async |cluster| {
+        let (nodes, replica) = pair(cluster, STRICT).await;
+        cluster.main.fail_over(replica);
+        sleep(1500).await;
+        let dump = cluster.main.backup();
+        sleep(30 * MINUTE).await;
+        nodes.iter().for_each(|node| node.kill());
+        cluster.main.restore(dump);
+        cluster.main.rebuild();
+        let newcomer = boot(cluster).await;
+        sleep(30 * SECOND).await;
+        assert_eq!(code(newcomer.next(IDS).await), Some(Code::StoreRewound));
+    });
+}
+
+#[test]
 fn an_operators_skip_that_a_failover_loses_is_made_again() {
     script(async |cluster| {
         cluster.define("quiet", STRICT);

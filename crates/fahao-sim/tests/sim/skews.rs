@@ -151,15 +151,7 @@ fn a_skip_covers_a_clock_that_was_as_far_ahead_as_the_old_primarys() {
         cluster.main.set_clock(3 * DAY.cast_signed());
         machine.set_clock(3 * DAY.cast_signed());
         sleep(2 * MINUTE).await;
-        lose(cluster, &hasty, replica).await;
-        assert_eq!(outcomes(&survivor).await.last(), Some(&Outcome::Skip));
-
-        // When that time comes, a new node still keeps off the numbers that were in use.
-        let later = cluster.machine();
-        cluster.main.set_clock(3 * DAY.cast_signed());
-        later.set_clock(3 * DAY.cast_signed());
-        let id = next_within(&later.start().await.unwrap(), 15).await;
-        assert!(cluster.decode(IDS, id).0.worker >= 512);
+        assert_covered(cluster, &survivor, &hasty, replica).await;
     });
 }
 

@@ -45,14 +45,10 @@ impl Skip {
         self.past(self.usual_reach(plan), plan)
     }
 
-    /// The latest time at which the store may have granted a slot.
-    fn latest(&self) -> StoreTime {
-        self.shown.unwrap_or_default().max(self.at)
-    }
-
     fn usual_reach(&self, plan: &FlakePlan) -> u64 {
         let default_ms = if self.has_default_budget { longest_budget_ms(None, plan) } else { 0 };
-        usual_reach(self.latest(), longest_budget_ms(self.budget_ms, plan).max(default_ms), plan)
+        let latest = self.shown.unwrap_or_default().max(self.at);
+        usual_reach(latest, longest_budget_ms(self.budget_ms, plan).max(default_ms), plan)
     }
 
     /// `reach`, and as much more as an old primary may still grant.
@@ -67,11 +63,13 @@ impl Skip {
     /// Any other is not known since this skip, and so is not claimed before [`last_tick`](Self::last_tick).
     pub fn extend(&self, slot: Slot, ceiling: u64, plan: &FlakePlan) -> Slot {
         let usual = self.usual_reach(plan);
-        let horizon = slot.horizon.max(self.past(usual.max(ceiling), plan));
-        if slot.holder.is_some() && slot.horizon >= plan.bits.tick_at(self.latest().0) {
-            Slot { horizon, after_skip: Some(self.term), ..slot }
+        let past = |reach: u64| slot.horizon.max(self.past(reach.max(ceiling), plan));
+        if slot.holder.is_some() && slot.horizon >= plan.bits.tick_at(self.at.0) {
+            // An old copy of the store has only an old ceiling.
+            let skew = plan.bits.ticks_in(slot.skew_ms.unwrap_or(0).max(0).unsigned_abs());
+            Slot { horizon: past(usual.saturating_add(skew)), after_skip: Some(self.term), ..slot }
         } else if ceiling > usual {
-            Slot { horizon, holder: None, ..slot }
+            Slot { horizon: past(usual), holder: None, ..slot }
         } else {
             slot
         }

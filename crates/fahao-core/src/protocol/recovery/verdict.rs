@@ -229,7 +229,10 @@ impl<'a> Roll<'a> {
                 term: term.id,
                 recovery: term.recoveries,
                 at: now,
-                shown: times.chain([self.closing.survived]).max().filter(|shown| *shown > now),
+                shown: times
+                    .chain(self.missing.iter().map(|seat| seat.at))
+                    .max()
+                    .filter(|shown| *shown > now),
                 budget_ms: budgets().flatten().max(),
                 has_default_budget: budgets().any(|budget_ms| budget_ms.is_none()),
                 by: self.closing.order.and_then(|order| order.by),

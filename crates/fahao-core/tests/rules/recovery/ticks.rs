@@ -33,16 +33,12 @@ fn a_snowflake_skips_a_missing_members_budget_its_renewal_and_its_lead() {
 
 #[test]
 fn a_skip_goes_by_the_longest_budget_and_the_latest_time() {
-    let (plan, at, now) = flake();
+    let (plan, at, _) = flake();
     let skip = Skip { at, budget_ms: BUDGET_MS, ..Skip::default() };
     let further = |other: Skip| other.last_tick(&plan) - skip.last_tick(&plan);
     assert_eq!(further(Skip { has_default_budget: true, ..skip }), 86_400_000 - 200_000);
     assert_eq!(further(Skip { has_default_budget: true, budget_ms: Some(90_200_000), ..skip }), 90_000_000);
-
-    let late = Skip { shown: Some(StoreTime(at.0 + 500)), ..skip };
-    assert_eq!(further(late), 500);
-    let run_out = Slot { holder: Some("a".into()), horizon: now + 499, ..Slot::default() };
-    assert_eq!(late.extend(run_out.clone(), 0, &plan), run_out);
+    assert_eq!(further(Skip { shown: Some(StoreTime(at.0 + 500)), ..skip }), 500);
 }
 
 #[test]
@@ -67,7 +63,10 @@ fn a_skip_keeps_a_held_slot_for_its_holder_and_takes_any_slot_past_its_ceiling()
     let released = |horizon| Slot { horizon, ..Slot::default() };
     let held = |horizon| Slot { holder: Some("a".into()), ..released(horizon) };
     let kept = |horizon| Slot { after_skip: Some(7), ..held(horizon) };
+    let skewed = |skew_ms, slot| Slot { skew_ms: Some(skew_ms), ..slot };
     for (found, ceiling, extended) in [
+        (skewed(-500, held(now)), 0, skewed(-500, kept(last))),
+        (skewed(500, held(now)), 0, skewed(500, kept(last + 500))),
         (held(now), 0, kept(last)),
         (held(last + 9), 0, kept(last + 9)),
         (held(now), now + USUAL + 5, kept(last + 5)),

@@ -282,6 +282,9 @@ fn a_skip_knows_a_later_time_that_a_member_or_the_witness_has_read() {
         skip_of(&found, &[heir(&term(0), confirmed_ms)], Some(&witness)).shown.map(|shown| shown.0)
     };
     assert_eq!([shown(20_000, 0), shown(20_001, 0), shown(0, 30_000)], [None, Some(20_001), Some(30_000)]);
+    let ahead = |presence| [Seat { at: StoreTime(40_000), presence, ..missing() }];
+    let skips = [Presence::Member, Presence::Left].map(|presence| skip_of(&found, &ahead(presence), None));
+    assert_eq!(skips.map(|skip| skip.shown), [Some(StoreTime(40_000)), None]);
 }
 
 #[test]
