@@ -293,7 +293,7 @@ fn tables_rebuilt_during_the_recovery_from_a_long_outage_are_not_taken_for_a_res
         sleep(1500).await;
         cluster.main.rebuild();
         assert_eq!(after_recovery(&node).await, id + 1);
-        assert_eq!(outcomes(&node).await, [Outcome::Exact, Outcome::Exact]);
+        assert_eq!(outcomes(&node).await, [Outcome::Exact]);
     });
 }
 

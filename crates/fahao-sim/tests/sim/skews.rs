@@ -150,7 +150,7 @@ fn a_skip_covers_a_clock_that_was_as_far_ahead_as_the_old_primarys() {
         let replica = cluster.main.backup();
         cluster.main.set_clock(3 * DAY.cast_signed());
         machine.set_clock(3 * DAY.cast_signed());
-        sleep(2 * MINUTE).await;
+        sleep(MINUTE).await;
         assert_covered(cluster, &survivor, &hasty, replica).await;
     });
 }

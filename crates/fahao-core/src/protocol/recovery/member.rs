@@ -219,6 +219,8 @@ impl Member {
             State::Held(..) => Step::Wait,
             _ if !term.server.admits(server.stamp) => Step::Close(Cause::ServerChanged),
             State::Open => self.decide_in_open(server, term, seat),
+            // It may be a dump, whose closing and answers would hide how much time has been lost.
+            State::Closed(_) if server.is_rebuilt_since(&term.server) => Step::Close(Cause::TableRebuilt),
             State::Closed(closing)
                 if self.past().and_then(|past| past.loss_in(term, seat)) > closing.loss =>
             {

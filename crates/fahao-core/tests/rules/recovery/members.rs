@@ -162,6 +162,15 @@ fn an_answer_counts_only_if_it_is_the_members_own_and_its_latest() {
 }
 
 #[test]
+fn a_closed_term_is_closed_again_if_its_table_was_made_anew() {
+    let found = closed(&term(0), marked(server(2), "m"));
+    for (marker, step) in [("m", Step::Answer), ("n", Step::Close(Cause::TableRebuilt))] {
+        let sight = Sight { server: &marked(server(2), marker), term: Some(&found), seat: None };
+        assert_eq!(Member::new(10).step(sight, 0), step);
+    }
+}
+
+#[test]
 fn a_state_file_counts_until_the_member_has_written_and_its_beats_go_on_for_ten_minutes() {
     for (now_ms, since_ms) in [(600_000, 0), (600_001, 600_001)] {
         let mut member = heir(past(&term(0), 0));
