@@ -229,7 +229,8 @@ async fn check_sequence(context: &Context, name: &str, definition: &Definition) 
     }
 
     let slots = read_slots(link, name).await?;
-    let [own, store] = [now_ms, link.unix_ms().await?].map(|unix_ms| flake.bits.tick_at(unix_ms));
+    let store_ms = now_ms - link.skew_ms.lock().unwrap_or(0);
+    let [own, store] = [now_ms, store_ms].map(|unix_ms| flake.bits.tick_at(unix_ms));
     let now = Now { own, store, max_lead: 0 };
     let held: Vec<_> = slots.values().map(|(slot, _)| slot).filter(|slot| !slot.is_free(now)).collect();
     let ends = instant(flake.bits.last_ms());
