@@ -106,8 +106,14 @@ impl Storm {
             let away_until_ms = self.scenario.machines[index].state.lock().away_until_ms;
             if self.process(index).is_none() && self.judge.time.elapsed_ms() >= away_until_ms {
                 self.check_no_alarm(index);
-                let started = self.scenario.machines[index].start().await;
-                *self.processes[index].lock() = self.accept(started);
+                *self.processes[index].lock() = match self.scenario.machines[index].start().await {
+                    // A disk that knows its store, but not at which address, takes an emptied one for another.
+                    Err(error) if error.message().contains("has been used with a store") => {
+                        self.judge.fail_unless_rewound(format!("wrong refusal: {error}"));
+                        None
+                    }
+                    started => self.accept(started),
+                };
             }
             sleep(1 + self.judge.dice.below(400)).await;
         }

@@ -5,6 +5,9 @@
 //! Invariant: the old counter is sealed only at or below the handover in the record, and nobody
 //! reserves from the new one before it has reached that. So a move can be broken off anywhere, and
 //! anyone can finish it, turn it to another target, or call it off.
+//!
+//! A seal speaks only for the grants of its own server. A recovery keeps those of others as the floor
+//! of the line, which the handover must have reached before the move is finished.
 
 use std::ops::Range;
 
@@ -95,11 +98,16 @@ pub fn first_value(moving: &Move) -> Option<u64> {
 }
 
 /// Makes the target of `moving` the sequence's counter. The old one must be sealed, and the new
-/// one at [`first_value`]. Does nothing if the record has gone on meanwhile.
-pub fn finish(record: &mut SequenceRecord, numbering: &Numbering, moving: &Move) {
+/// one at [`first_value`]. Does nothing if the record has gone on meanwhile, and only raises a handover
+/// that is below the `floor` of the old counter's line.
+pub fn finish(record: &mut SequenceRecord, numbering: &Numbering, moving: &Move, floor: u64) {
     let is_current =
         |current: &mut Move| current.to.id() == moving.to.id() && current.handover == moving.handover;
     let Some(moving) = record.moving.take_if(is_current) else { return };
+    if moving.handover.unwrap_or(0) < floor {
+        record.moving = Some(Move { handover: Some(floor), ..moving });
+        return;
+    }
     let Some(from) = record.locations.pop() else { return };
     let (begins, mut to) = (first_value(&moving).unwrap_or(0), moving.to);
     match moving.redating {

@@ -186,7 +186,7 @@ fn offered(record: &SequenceRecord, to: &Move, handover: u64) -> SequenceRecord 
 
 fn finished(mut record: SequenceRecord) -> SequenceRecord {
     let (numbering, moving) = (numbering(&record), record.moving.clone().unwrap());
-    relocate::finish(&mut record, &numbering, &moving);
+    relocate::finish(&mut record, &numbering, &moving, 0);
     record
 }
 
@@ -199,7 +199,7 @@ fn of_two_movers_the_later_takes_over_with_the_handover_and_the_earlier_can_do_n
 
     assert!(relocate::offer("s", &mut turned, &first.to, 99).is_err());
     assert!(relocate::begin("s", &mut turned, &start.locations[0], first).is_err());
-    relocate::finish(&mut turned, &numbering(&start), begun.moving.as_ref().unwrap());
+    relocate::finish(&mut turned, &numbering(&start), begun.moving.as_ref().unwrap(), 0);
     let moved = finished(turned);
     assert_eq!((moved.locations[0].store.as_str(), moved.store_identity()), ("c", start.store_identity()));
     for stale in [&start, &begun] {
@@ -214,11 +214,23 @@ fn a_move_is_called_off_or_finished_only_as_it_was_read() {
     let read = offered(&start, &to, 70).moving.unwrap();
     let mut later = offered(&start, &to, 80);
     relocate::call_off(&mut later, &read);
-    relocate::finish(&mut later, &numbering(&start), &read);
+    relocate::finish(&mut later, &numbering(&start), &read, 0);
     let current = later.moving.clone().unwrap();
     let stale = later.clone();
     relocate::call_off(&mut later, &current);
     assert_eq!((&later.locations, &stale.merged(&later).unwrap().moving), (&start.locations, &None));
+}
+
+#[test]
+fn a_move_is_finished_only_with_a_handover_that_has_reached_the_floor_of_the_line() {
+    let start = record("{}");
+    let mut moving = offered(&start, &target("b", None), 70);
+    let read = moving.moving.clone().unwrap();
+    relocate::finish(&mut moving, &numbering(&start), &read, 71);
+    assert_eq!(moving.locations, start.locations);
+    let raised = moving.moving.clone().unwrap();
+    relocate::finish(&mut moving, &numbering(&start), &raised, 71);
+    assert_eq!((moving.locations[0].store.as_str(), moving.locations[0].begins), ("b", 71));
 }
 
 #[test]

@@ -12,6 +12,7 @@ use fahao_core::record::{Family, Location, SequenceRecord};
 use fahao_core::{Error, Result};
 use parking_lot::Mutex;
 
+use super::counter::moving::Mover;
 use super::{counter, keyed, ledger, snowflake};
 use crate::catalog::Catalog;
 use crate::context::Context;
@@ -128,6 +129,12 @@ impl<'a> Site<'a> {
         self.link.amend_line(&self.key(), term, |line| line.is_short = true).await
     }
 
+    /// Has it go on from `floor` at least, whether its store is open or not.
+    pub async fn raise_floor(&self, floor: Value) -> Result<()> {
+        let term = self.link.gate.lock().member.term().cloned().unwrap_or_default();
+        self.link.amend_line(&self.key(), &term, |line| line.floor = line.floor.max(floor)).await
+    }
+
     /// Its line, after any skip that it owes in the open `term`. Of several who try at once, one decides.
     pub async fn take_skip(&self, term: &Term) -> Result<Line> {
         let mut record = self.record.clone();
@@ -165,12 +172,22 @@ impl<'a> Site<'a> {
         let copy = self.catalog.copy(self.link, self.name, Some(self.record)).await?;
         let record = copy.map(|copy| self.catalog.accept(self.name, &copy));
         let site = Site { record: record.as_deref().unwrap_or(self.record), ..*self };
+        site.go_on_moving().await;
         let mut line = site.take_skip(&self.link.term_of(ticket)?).await?;
         if let Err(error) = site.confirm(ticket, line.ceiling).await {
             line.ceiling = self.link.confirmed_ceiling(ticket, &self.key()).ok_or(error)?;
         }
         self.context.state.note_ceiling(&self.link.identity(), &self.key(), line.ceiling).await?;
         Ok(line)
+    }
+
+    /// Tries to finish a move that may have come to its seal. A server that was left may have finished it,
+    /// and after a fail-back the new counter would know nothing of what the old one grants now.
+    async fn go_on_moving(&self) {
+        let Self { context, catalog, name, record, .. } = *self;
+        if let Some(moving) = record.moving.clone().filter(|moving| moving.handover > Some(0)) {
+            _ = self.link.hurried(Box::pin(Mover { context, catalog, name }.run(record, moving))).await;
+        }
     }
 
     /// Its settled line after `change`, with the ceiling confirmed and announced.

@@ -109,6 +109,12 @@ impl Keeper {
             Box::pin(self.upgrade(&server)).await?;
         }
         let read = self.read_term().await?;
+        // Both readings must be of one server, or a closing would name a move that never was.
+        let is_elsewhere = read.as_ref().is_some_and(|read| !read.term.server.admits(server.stamp));
+        if is_elsewhere && !self.read_server().await?.admits(server.stamp) {
+            link.gate.lock().member.leave();
+            return Ok(false);
+        }
         let mut found = self.own_seat(desk, read.as_ref()).await?;
         if !self.prove(&server, &mut found).await? {
             return Ok(false);

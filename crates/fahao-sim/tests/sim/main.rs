@@ -11,6 +11,7 @@ mod failovers;
 mod keys;
 mod ledgers;
 mod loads;
+mod moves;
 mod outcomes;
 mod races;
 mod rewinds;
@@ -22,7 +23,7 @@ mod witnesses;
 mod workers;
 
 use fahao_core::{Code, Result};
-use fahao_sim::{Cluster, Process, SECOND, sleep};
+use fahao_sim::{Cluster, MINUTE, Process, SECOND, sleep};
 
 /// The name of each script's sequence.
 const IDS: &str = "ids";
@@ -63,4 +64,14 @@ async fn next_within(process: &Process, seconds: u64) -> u64 {
         sleep(SECOND).await;
     }
     process.next(IDS).await.unwrap()
+}
+
+async fn until(is_so: impl Fn() -> bool) {
+    for _ in 0..MINUTE {
+        if is_so() {
+            return;
+        }
+        sleep(1).await;
+    }
+    panic!("that has not come about within a minute");
 }

@@ -7,17 +7,7 @@ use fahao_node::Outcome;
 use fahao_sim::{Cluster, MINUTE, Process, SECOND, Weather, script, sleep};
 
 use crate::failovers::{MILLION, STRICT, after_recovery, outcomes, pair};
-use crate::{IDS, boot, code, next_within, snowflake};
-
-async fn until(is_so: impl Fn() -> bool) {
-    for _ in 0..MINUTE {
-        if is_so() {
-            return;
-        }
-        sleep(1).await;
-    }
-    panic!("that has not come about within a minute");
-}
+use crate::{IDS, boot, code, next_within, snowflake, until};
 
 /// A node that has drawn 98 IDs, and whose joining no other has seen yet.
 async fn latecomer(cluster: &Cluster, others: &[Process]) -> Process {
@@ -233,6 +223,27 @@ fn answers_on_a_server_that_was_left_count_for_nothing_when_only_a_later_node_me
         cluster.main.fail_back(&left);
         assert!(after_recovery(&later).await > MILLION);
     });
+}
+
+#[test]
+fn a_fail_back_between_two_readings_is_no_further_change_of_server() {
+    for fail_back_ms in (0..1500).step_by(100) {
+        script(async |cluster| {
+            cluster.main.set_stamped();
+            cluster.define(IDS, STRICT);
+            let machine = cluster.machine();
+            let (slow, _other) = (machine.start().await.unwrap(), boot(cluster).await);
+            slow.next(IDS).await.unwrap();
+            machine.set_weather(Weather::Slow(100));
+            let replica = cluster.main.backup();
+            cluster.main.fail_over(replica.clone());
+            sleep(1200).await;
+            let left = cluster.main.fail_over(replica);
+            sleep(fail_back_ms).await;
+            cluster.main.fail_back(&left);
+            assert_eq!(after_recovery(&slow).await, 2);
+        });
+    }
 }
 
 #[test]

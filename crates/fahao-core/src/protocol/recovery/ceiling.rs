@@ -42,7 +42,7 @@ impl Ceiling {
 pub struct Line {
     /// Its ceiling.
     pub ceiling: Ceiling,
-    /// Where skips have taken its counter.
+    /// Where skips have taken its counter, or what was put back under a seal.
     pub floor: Value,
     /// What its last skip came to.
     pub repair: Option<Repair>,

@@ -200,11 +200,7 @@ impl Member {
             _ => {}
         }
         if let Some(term) = sight.term {
-            // Its own term beside another server is no move. A fail-back between the two readings shows that too.
-            let is_own = self.has_entered && self.past().is_some_and(|past| past.term.id == term.id);
-            if !is_own || term.server.admits(sight.server.stamp) {
-                self.note_server(&term.server, mono_ms);
-            }
+            self.note_server(&term.server, mono_ms);
             self.term = Some(term.clone());
         }
         step

@@ -213,15 +213,6 @@ fn the_third_change_between_two_servers_within_ten_minutes_holds_the_store() {
 }
 
 #[test]
-fn a_fail_back_between_the_readings_of_the_server_and_the_term_is_no_third_change() {
-    let (mut member, own) = (inside(&term(0)), seat(10, 5));
-    look(&mut member, &closed(&term(0), server(2)), &own, 0);
-    let torn = Sight { server: &server(2), term: Some(&term(0)), seat: Some(&own) };
-    assert_eq!(member.step(torn, 0), Step::Close(Cause::ServerChanged));
-    assert!(!holds_after(member, &[2], 0));
-}
-
-#[test]
 fn changes_of_server_before_a_hold_do_not_count_after_it() {
     let mut member = Member::new(10);
     for run in [1, 2] {

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use fahao_core::Result;
-use fahao_core::counter::{Bump, Value};
+use fahao_core::counter::{Bump, COUNTER_END, Value};
 use fahao_core::protocol::recovery::{Line, Repair, Skip};
 use fahao_core::record::Origin;
 
@@ -16,15 +16,23 @@ impl Memory for HighWaters {
     async fn put_back(&self, site: &Site<'_>, _: &Recall) -> Result<bool> {
         let (Site { link, record, location, .. }, least) =
             (site, site.high_water().max(site.location.least()));
-        let is_missing = link.mend(location, Bump::advance(least)).await?.is_none();
-        if is_missing && record.origin == Origin::Fahao && record.has_counters() {
-            link.raise_counter(location, &site.numbering()?, least).await?;
+        match link.mend(location, Bump::advance(least)).await? {
+            None if record.origin == Origin::Fahao && record.has_counters() => {
+                link.raise_counter(location, &site.numbering()?, least).await?;
+            }
+            // A seal takes no raise, so the line keeps that for the counter which follows.
+            Some(bumped) if bumped.before == COUNTER_END => {
+                site.raise_floor(Value(site.high_water())).await?;
+            }
+            _ => {}
         }
         Ok(true)
     }
 
     async fn plan_skip(&self, site: &Site<'_>, line: &Line, skip: &Skip) -> Result<Option<Repair>> {
         let stored = site.link.mend(site.location, Bump::READ).await?.map_or(0, |bumped| bumped.after);
+        // A seal hides where the counter stood.
+        let stored = if stored == COUNTER_END { line.ceiling.value.0 } else { stored };
         Ok(line.repair_counter(&site.subject(&site.numbering()?), Value(stored.max(site.high_water())), skip))
     }
 }

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use fahao_core::counter::{Bump, COUNTER_END};
 use fahao_core::protocol::numbering::Numbering;
+use fahao_core::protocol::recovery::Ticket;
 use fahao_core::protocol::relocate::{self, overtaken};
 use fahao_core::record::{Location, Move, SequenceRecord};
 use fahao_core::{Error, Result, error, refuse};
 
 use crate::catalog::{Catalog, Reach};
 use crate::context::Context;
+use crate::generators::site::Site;
+use crate::stores::Link;
 
 /// How often a mover tries to seal a counter that others keep ahead of it. The room doubles each time.
 const MOST_TRIES: u32 = 32;
@@ -84,15 +87,27 @@ impl Mover<'_> {
             else {
                 return Ok(None);
             };
+            let ticket = link.ticket().await?;
+            let floor = self.floor_of_sealed(link, &record, ticket).await?;
             let numbering = numbering(self.name, &record)?;
             self.context.stores.of(&moving.to).await?.raise_counter(&moving.to, &numbering, first).await?;
             let finish = |record: &mut SequenceRecord| {
-                relocate::finish(record, &numbering, &moving);
-                Ok(())
+                link.redeem(ticket, None, || relocate::finish(record, &numbering, &moving, floor))
             };
             record = self.step(&record, finish).await?;
         }
         Err(overtaken(self.name))
+    }
+
+    /// Where recoveries have taken the line of the old counter, whose seal holds as long as `ticket` does.
+    async fn floor_of_sealed(&self, link: &Link, record: &SequenceRecord, ticket: Ticket) -> Result<u64> {
+        let Self { context, catalog, name } = *self;
+        let location = relocate::source(record)?;
+        if link.value(location).await? != Some(COUNTER_END) {
+            refuse!(StoreUnavailable, "a failover has undone the move of {name:?}; try again");
+        }
+        let site = Site { context, catalog, link, name, record, location };
+        Ok(site.take_skip(&link.term_of(ticket)?).await?.floor.0)
     }
 
     /// The same for one who is moving it, and so is refused if it is used up.

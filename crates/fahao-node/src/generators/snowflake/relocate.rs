@@ -61,7 +61,12 @@ pub(crate) async fn move_to_coordinator(
     // pinned one, which no other node of the coordinator may have, is given back at once.
     let own = context.state.saved_slot(name).filter(|_| context.config.worker.is_some());
     let own = own.and_then(|(_, marked)| Some((marked.grant?, marked.mark)));
-    for ((datacenter, worker), (mut old, _)) in read_slots(&context.stores.main, name).await? {
+    // A server that has just lost writes may lack a claim.
+    let main = &context.stores.main;
+    let ticket = main.ticket().await?;
+    let slots = read_slots(main, name).await?;
+    main.confirm(ticket).await?;
+    for ((datacenter, worker), (mut old, _)) in slots {
         if let Some((grant, mark)) =
             own.as_ref().filter(|(grant, _)| old.holder.as_ref() == Some(&grant.holder))
         {
